@@ -1,0 +1,3 @@
+module github.com/perfpipe/perfpipe
+
+go 1.26
