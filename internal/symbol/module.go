@@ -1,0 +1,67 @@
+package symbol
+
+import (
+	"errors"
+	"path"
+	"strings"
+
+	"github.com/perfpipe/perfpipe/internal/symbol/kallsyms"
+)
+
+// pageSize is the smallest that any architecture has.
+const pageSize = 4096
+
+// A placedModule is a module's part of a kallsyms, related to a recording.
+type placedModule struct {
+	symbols *kallsyms.Symbols // nil if there are none to trust
+	slide   uint64
+}
+
+// moduleName turns "[kvm_amd]" or "/lib/modules/…/kvm-amd.ko.xz" into the name that kallsyms uses.
+func moduleName(mapped string) string {
+	name, _, _ := strings.Cut(path.Base(strings.Trim(mapped, "[]")), ".ko")
+	return strings.ReplaceAll(name, "-", "_")
+}
+
+func (k *Kernel) module(m KernelMap) placedModule {
+	placed, ok := k.modules[m]
+	if !ok && k.table != nil {
+		var err error
+		if placed, err = k.placeModule(m); err != nil {
+			k.store.warnf("module %s has no names, as %s %v; pass the recorded boot's /proc/kallsyms with --kallsyms", moduleName(m.Name), k.table.at, err)
+		}
+		k.modules[m] = placed
+	}
+	return placed
+}
+
+// placeModule relocates one module. Each is loaded at a place of its own in
+// every boot, KASLR or not, so the core's slide says nothing about it.
+//
+// The table does not give a module's base, but code comes first in a module
+// and starts on a page. On x86 the first function is therefore in the first
+// page. Elsewhere stubs that have no symbols can precede it, and only one that
+// is right at the start of a page is taken for the base.
+func (k *Kernel) placeModule(m KernelMap) (placedModule, error) {
+	name := moduleName(m.Name)
+	symbols := k.table.Modules[name]
+	if symbols == nil || symbols.FirstText == 0 {
+		return placedModule{}, errors.New("does not list it")
+	}
+	if k.table.from == fromLive && contradicts(m.BuildID, k.store.host.moduleID(name)) {
+		return placedModule{}, errors.New("lists another build of it")
+	}
+	fits := func(slide uint64) bool {
+		return symbols.FirstText+slide >= m.Start && (m.End <= m.Start || symbols.LastText+slide < m.End)
+	}
+	base := symbols.FirstText &^ (pageSize - 1)
+	slide := m.Start - base
+	baseIsKnown := slide == 0 || m.Start%pageSize == 0 && (base == symbols.FirstText || isX86(k.origin.Arch))
+	switch {
+	case baseIsKnown && fits(slide):
+		return placedModule{symbols, slide}, nil
+	case !baseIsKnown && k.table.sameBoot && fits(0):
+		return placedModule{symbols: symbols}, nil
+	}
+	return placedModule{}, errors.New("has it at addresses that do not fit the recorded ones")
+}
