@@ -1,0 +1,66 @@
+package perfdata
+
+import "slices"
+
+// An IDEntry says where an event id was opened. CPU and TID are -1 for "any".
+type IDEntry struct {
+	ID, Ring uint64
+	CPU, TID int64
+	// MachinePID is the hypervisor's pid when the id's records are a guest's.
+	MachinePID, VCPU int64
+}
+
+const (
+	idEntrySize      = 32
+	idEntryGuestSize = 16
+)
+
+// IDIndex decodes an ID_INDEX record.
+func (r Record) IDIndex() []IDEntry {
+	c := r.body()
+	n := c.u64()
+	first := cursor{b: c.array(n, idEntrySize)}
+	second := cursor{b: c.array(n, idEntryGuestSize)} // known only by the record's size
+	entries := make([]IDEntry, len(first.b)/idEntrySize)
+	for i := range entries {
+		entries[i] = IDEntry{
+			ID: first.u64(), Ring: first.u64(), CPU: int64(first.u64()), TID: int64(first.u64()),
+			MachinePID: int64(second.u64()), VCPU: int64(second.u64()),
+		}
+	}
+	return entries
+}
+
+// IDIndexRecords encodes entries in as many ID_INDEX records as they need.
+func IDIndexRecords(entries []IDEntry) []Record {
+	guests := slices.ContainsFunc(entries, func(e IDEntry) bool { return e.MachinePID != 0 })
+	var records []Record
+	for part := range slices.Chunk(entries, (MaxRecordSize-HeaderSize-8)/(idEntrySize+idEntryGuestSize)) {
+		b := appendWords(nil, uint64(len(part)))
+		for _, e := range part {
+			b = appendWords(b, e.ID, e.Ring, uint64(e.CPU), uint64(e.TID))
+		}
+		for i := 0; guests && i < len(part); i++ {
+			b = appendWords(b, uint64(part[i].MachinePID), uint64(part[i].VCPU))
+		}
+		records = append(records, NewRecord(TypeIDIndex, 0, b))
+	}
+	return records
+}
+
+// toolCountsFit checks the counts that perf itself would trust.
+func toolCountsFit(r Record) bool {
+	c := r.body()
+	switch r.Type() {
+	case TypeIDIndex:
+		c.array(c.u64(), idEntrySize)
+	case TypeThreadMap:
+		c.array(c.u64(), 24)
+	case TypeFinishedRound, TypeFinishedInit:
+		return len(r) == HeaderSize
+	case TypeAttr:
+		_, _, err := ParseAttr(c.b)
+		return err == nil
+	}
+	return !c.short
+}

@@ -1,0 +1,260 @@
+package perfdata
+
+import (
+	"fmt"
+	"math/bits"
+)
+
+// A Stamp says who produced a record, where and when: struct sample_id. Which
+// fields were recorded follows from the attr's SampleType; the rest are 0.
+type Stamp struct {
+	PID, TID     int32
+	CPU          int32
+	Time         uint64
+	ID, StreamID uint64
+}
+
+// Call chain entries from ContextMin up are markers that set the mode of what follows.
+const (
+	ContextHypervisor   = 1<<64 - 32
+	ContextKernel       = 1<<64 - 128
+	ContextUser         = 1<<64 - 512
+	ContextUserDeferred = 1<<64 - 640 // followed by a cookie, not an address
+	ContextGuest        = 1<<64 - 2048
+	ContextGuestKernel  = 1<<64 - 2176
+	ContextGuestUser    = 1<<64 - 2560
+	ContextMin          = 1<<64 - 4095
+)
+
+// Bits of Attr.BranchSampleType that bear on reading a sample.
+const (
+	BranchCallStack = 1 << 11
+	BranchHWIndex   = 1 << 17
+	BranchCounters  = 1 << 19
+)
+
+// Regs is a register dump: one value for each bit of the attr's mask.
+type Regs struct {
+	ABI    uint64 // 0: none were saved; 1: a 32-bit task; 2: a 64-bit one
+	Values Words
+}
+
+// A Sample is a decoded SAMPLE record. Its slices borrow the record's bytes.
+type Sample struct {
+	Stamp
+	// Fields is the attr's SampleType, less any fields that lie behind a
+	// register dump in a form this package does not know.
+	Fields           SampleType
+	IP, Addr, Period uint64
+	Read             Words // see Attr.Counters
+	Callchain        Words
+	Raw              []byte
+	BranchIndex      uint64
+	Branches         Words // from, to and flags for each
+	BranchCounters   Words
+	RegsUser         Regs
+	Stack            []byte // the whole copy, of which StackUsed bytes are valid
+	StackUsed        uint64
+	Weight           uint64 // with SampleWeightStruct: u32, u16, u16 from the low end
+	DataSrc          uint64
+	Transaction      uint64
+	RegsIntr         Regs
+	PhysAddr, Cgroup uint64
+	DataPageSize     uint64
+	CodePageSize     uint64
+	Aux              []byte
+}
+
+const (
+	// sampleFixed are the 8-byte fields that precede all variable ones.
+	sampleFixed = SampleIdentifier | SampleIP | SampleTID | SampleTime | SampleAddr |
+		SampleID | SampleStreamID | SampleCPU | SamplePeriod
+	sampleAfterRegsIntr = SamplePhysAddr | SampleCgroup | SampleDataPageSize | SampleCodePageSize | SampleAux
+	sampleAfterRegsUser = SampleStackUser | SampleWeight | SampleWeightStruct | SampleDataSrc |
+		SampleTransaction | SampleRegsIntr | sampleAfterRegsIntr
+)
+
+func (t SampleType) count(of SampleType) int { return bits.OnesCount64(uint64(t & of)) }
+
+func (c *cursor) u64If(present bool) uint64 {
+	if present {
+		return c.u64()
+	}
+	return 0
+}
+
+// decodeSample follows the kernel's perf_output_sample, whose order is not
+// that of the bits. It returns the bytes that the layout leaves unexplained.
+func (l *layout) decodeSample(r Record, s *Sample) (rest []byte, ok bool) {
+	t, c := l.SampleType, r.body()
+	if s.Fields != t { // else every field is either overwritten or still 0
+		*s = Sample{Fields: t}
+	}
+	s.ID = c.u64If(t.Has(SampleIdentifier))
+	s.IP = c.u64If(t.Has(SampleIP))
+	task := c.u64If(t.Has(SampleTID))
+	s.PID, s.TID = int32(task), int32(task>>32)
+	s.Time = c.u64If(t.Has(SampleTime))
+	s.Addr = c.u64If(t.Has(SampleAddr))
+	if t.Has(SampleID) {
+		s.ID = c.u64()
+	}
+	s.StreamID = c.u64If(t.Has(SampleStreamID))
+	s.CPU = int32(c.u64If(t.Has(SampleCPU)))
+	s.Period = c.u64If(t.Has(SamplePeriod))
+	if t.Has(SampleRead) {
+		s.Read = c.readBlock(l.ReadFormat)
+	}
+	if t.Has(SampleCallchain) {
+		s.Callchain = c.array(c.u64(), 8)
+	}
+	if t.Has(^(sampleFixed | SampleRead | SampleCallchain)) {
+		l.decodeSampleTail(&c, s)
+	}
+	return c.b, !c.short
+}
+
+func (l *layout) decodeSampleTail(c *cursor, s *Sample) {
+	t := l.SampleType
+	if t.Has(SampleRaw) {
+		s.Raw = c.bytes(uint64(c.u32()))
+	}
+	if t.Has(SampleBranchStack) {
+		n := c.u64()
+		s.BranchIndex = c.u64If(l.BranchSampleType&BranchHWIndex != 0)
+		s.Branches, s.BranchCounters = c.array(n, 24), nil
+		if l.branchCounters {
+			s.BranchCounters = c.array(n, 8)
+		}
+	}
+	if t.Has(SampleRegsUser) && !c.regs(&s.RegsUser, l.SampleRegsUser) {
+		s.Fields &^= sampleAfterRegsUser
+		return
+	}
+	if t.Has(SampleStackUser) {
+		s.Stack = c.bytes(c.u64())
+		s.StackUsed = c.u64If(len(s.Stack) > 0)
+		c.short = c.short || s.StackUsed > uint64(len(s.Stack))
+	}
+	s.Weight = c.u64If(t.Has(SampleWeight | SampleWeightStruct))
+	s.DataSrc = c.u64If(t.Has(SampleDataSrc))
+	s.Transaction = c.u64If(t.Has(SampleTransaction))
+	if t.Has(SampleRegsIntr) && !c.regs(&s.RegsIntr, l.SampleRegsIntr) {
+		s.Fields &^= sampleAfterRegsIntr
+		return
+	}
+	s.PhysAddr = c.u64If(t.Has(SamplePhysAddr))
+	s.Cgroup = c.u64If(t.Has(SampleCgroup))
+	s.DataPageSize = c.u64If(t.Has(SampleDataPageSize))
+	s.CodePageSize = c.u64If(t.Has(SampleCodePageSize))
+	if t.Has(SampleAux) {
+		s.Aux = c.bytes(c.u64())
+	}
+}
+
+// regs reports whether the dump's length is known, which further ABI bits
+// (for SIMD registers) prevent.
+func (c *cursor) regs(r *Regs, mask uint64) bool {
+	*r = Regs{ABI: c.u64()}
+	if r.ABI != 0 {
+		r.Values = c.array(uint64(bits.OnesCount64(mask)), 8)
+	}
+	return r.ABI <= 3
+}
+
+func (f ReadFormat) count(of ReadFormat) int { return bits.OnesCount64(uint64(f & of)) }
+
+func (c *cursor) readBlock(f ReadFormat) Words {
+	start, n := c.b, uint64(1)
+	if f&ReadGroup != 0 {
+		n = c.u64()
+	}
+	c.array(uint64(f.count(ReadTimeEnabled|ReadTimeRunning)), 8)
+	c.array(n, uint64(8+8*f.count(ReadID|ReadLost)))
+	return start[:len(start)-len(c.b)]
+}
+
+// A Counter is one member's reading in a read block.
+type Counter struct {
+	Value, ID uint64
+	// IDWord is the index of ID in the block, or -1 when ids were not recorded.
+	IDWord int
+}
+
+// Counters appends the readings in a sample's Read block to dst.
+func (a *Attr) Counters(dst []Counter, block Words) []Counter {
+	f := a.ReadFormat
+	times, step := f.count(ReadTimeEnabled|ReadTimeRunning), 1+f.count(ReadID|ReadLost)
+	first, toID := 1+times, 1
+	if f&ReadGroup == 0 { // the times sit between the value and the id
+		first, toID, step = 0, 1+times, step+times
+	}
+	for i := first; i+step <= block.Len(); i += step {
+		counter := Counter{Value: block.At(i), IDWord: -1}
+		if f&ReadID != 0 {
+			counter.ID, counter.IDWord = block.At(i+toID), i+toID
+		}
+		dst = append(dst, counter)
+	}
+	return dst
+}
+
+// AppendSample encodes the fields of s that a selects as one SAMPLE record.
+// It fails, and returns b as it was, when they do not fit a record.
+func (a *Attr) AppendSample(b []byte, misc uint16, s *Sample) ([]byte, error) {
+	t, start := a.SampleType, len(b)
+	word := func(field SampleType, v uint64) {
+		if t.Has(field) {
+			b = le.AppendUint64(b, v)
+		}
+	}
+	block := func(field SampleType, first uint64, data []byte) {
+		if t.Has(field) {
+			b = append(le.AppendUint64(b, first), data...)
+		}
+	}
+	b = le.AppendUint64(b, uint64(TypeSample)|uint64(misc)<<32)
+	word(SampleIdentifier, s.ID)
+	word(SampleIP, s.IP)
+	word(SampleTID, s.task())
+	word(SampleTime, s.Time)
+	word(SampleAddr, s.Addr)
+	word(SampleID, s.ID)
+	word(SampleStreamID, s.StreamID)
+	word(SampleCPU, uint64(uint32(s.CPU)))
+	word(SamplePeriod, s.Period)
+	if t.Has(SampleRead) {
+		b = append(b, s.Read...)
+	}
+	block(SampleCallchain, uint64(s.Callchain.Len()), s.Callchain)
+	if t.Has(SampleRaw) {
+		n := align(4+len(s.Raw), 8) - 4
+		b = append(append(le.AppendUint32(b, uint32(n)), s.Raw...), make([]byte, n-len(s.Raw))...)
+	}
+	if t.Has(SampleBranchStack) {
+		b = le.AppendUint64(b, uint64(s.Branches.Len()/3))
+		if a.BranchSampleType&BranchHWIndex != 0 {
+			b = le.AppendUint64(b, s.BranchIndex)
+		}
+		b = append(append(b, s.Branches...), s.BranchCounters...)
+	}
+	block(SampleRegsUser, s.RegsUser.ABI, s.RegsUser.Values)
+	block(SampleStackUser, uint64(len(s.Stack)), s.Stack)
+	if len(s.Stack) > 0 {
+		word(SampleStackUser, s.StackUsed)
+	}
+	word(SampleWeight|SampleWeightStruct, s.Weight)
+	word(SampleDataSrc, s.DataSrc)
+	word(SampleTransaction, s.Transaction)
+	block(SampleRegsIntr, s.RegsIntr.ABI, s.RegsIntr.Values)
+	word(SamplePhysAddr, s.PhysAddr)
+	word(SampleCgroup, s.Cgroup)
+	word(SampleDataPageSize, s.DataPageSize)
+	word(SampleCodePageSize, s.CodePageSize)
+	block(SampleAux, uint64(len(s.Aux)), s.Aux)
+	if size := len(b) - start; size > MaxRecordSize {
+		return b[:start], fmt.Errorf("a sample of %d bytes does not fit a record", size)
+	}
+	Record(b[start:]).sized()
+	return b, nil
+}

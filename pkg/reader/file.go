@@ -1,0 +1,186 @@
+package reader
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+)
+
+// maxHeaderBytes is the limit on a file's attrs, ids and features together.
+const maxHeaderBytes = 1 << 30
+
+// A headerReader reads the sections of a file-mode header.
+type headerReader struct {
+	name   string
+	file   *io.SectionReader
+	order  binary.ByteOrder
+	header perfdata.FileHeader
+	// budget is what may still be allocated. Honest sections do not overlap,
+	// so together they are no larger than the file.
+	budget uint64
+}
+
+func (h *headerReader) read(s perfdata.Section) ([]byte, error) {
+	size := uint64(h.file.Size())
+	if s.Size > 0 && (s.Offset > size || s.Size > size-s.Offset) {
+		return nil, malformed("%d bytes at offset %d lie beyond the end of the file", s.Size, s.Offset)
+	}
+	if s.Size > h.budget {
+		return nil, malformed("%d bytes are more than the file's sections can hold (at most %d in all)", s.Size, min(size, maxHeaderBytes))
+	}
+	h.budget -= s.Size
+	b := make([]byte, s.Size)
+	if n, err := h.file.ReadAt(b, int64(s.Offset)); n < len(b) {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (h *headerReader) section(b []byte) perfdata.Section {
+	return perfdata.Section{Offset: h.order.Uint64(b), Size: h.order.Uint64(b[8:])}
+}
+
+// openFile reads a file-mode header and adds the data section as a stream.
+func (r *Recording) openFile(name string, file *io.SectionReader) (*perfdata.FileHeader, error) {
+	start := make([]byte, sniffSize)
+	n, err := file.ReadAt(start, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	h := &headerReader{name: name, file: file, budget: min(uint64(file.Size()), maxHeaderBytes)}
+	order, headerSize := parseMagic(start[:n])
+	if h.order = order; order == nil {
+		return nil, notARecording(name, start[:n], false)
+	}
+	if headerSize < perfdata.FileHeaderSize {
+		return nil, fatal(name, 8, malformed("its header claims to be %d bytes long", headerSize), remedyCopy)
+	}
+	if h.header, err = perfdata.ParseFileHeader(start[:n], order); err != nil {
+		return nil, fatal(name, int64(n), err, remedyCopy)
+	}
+	if string(start[16:perfdata.FileHeaderSize]) == string(make([]byte, perfdata.FileHeaderSize-16)) {
+		return nil, errNothingWritten(name)
+	}
+	if h.header.Has(perfdata.FeatureStat) {
+		return nil, errStatRecording(name)
+	}
+	if r.Session, err = h.events(); err != nil {
+		return nil, fatal(name, int64(h.header.Attrs.Offset&(1<<63-1)), fmt.Errorf("without its attrs no record can be read: %w", err), remedyCopy)
+	}
+	data, err := r.readFeatures(h)
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.addStream(name, io.NewSectionReader(file, int64(data.Offset), int64(data.Size)), order, perfdata.OrderRounds)
+	if err != nil {
+		return nil, err
+	}
+	s.outer.offset, s.outer.end = int64(data.Offset), int64(data.Offset+data.Size)
+	r.size += int64(data.Size)
+	return &h.header, s.inspectStart()
+}
+
+func errNothingWritten(name string) error {
+	return fatal(name, -1, malformed("the recorder was killed before it wrote any record"), "record again, and "+remedyKilled)
+}
+
+func (h *headerReader) events() (*perfdata.Session, error) {
+	entrySize, attrs := h.header.AttrEntrySize, h.header.Attrs
+	if entrySize <= perfdata.SectionSize || attrs.Size < entrySize || attrs.Size/entrySize > perfdata.MaxEvents {
+		return nil, malformed("%d bytes of attrs, %d bytes each (the limit is %d events)", attrs.Size, entrySize, perfdata.MaxEvents)
+	}
+	table, err := h.read(attrs)
+	if err != nil {
+		return nil, err
+	}
+	s := &perfdata.Session{}
+	for ; uint64(len(table)) >= entrySize; table = table[entrySize:] {
+		idsAt := entrySize - perfdata.SectionSize
+		if h.order == binary.BigEndian {
+			perfdata.SwapAttr(table[:idsAt])
+		}
+		attr, _, err := perfdata.ParseAttr(table[:idsAt])
+		if err != nil {
+			return nil, err
+		}
+		raw, err := h.read(h.section(table[idsAt:]))
+		if err != nil {
+			return nil, fmt.Errorf("the ids of event %d: %w", len(s.Events), err)
+		}
+		ids := make([]uint64, len(raw)/8)
+		for i := range ids {
+			ids[i] = h.order.Uint64(raw[8*i:])
+		}
+		s.Events = append(s.Events, perfdata.Event{Attr: attr, IDs: ids})
+	}
+	return s, nil
+}
+
+// readFeatures loads what can be had of the features, and returns the part of
+// the file that holds records.
+func (r *Recording) readFeatures(h *headerReader) (perfdata.Section, error) {
+	data, size := h.header.Data, uint64(h.file.Size())
+	if data.Offset < perfdata.FileHeaderSize || data.Offset > size && data.Size == 0 {
+		return data, fatal(h.name, 40, malformed("its records are said to start at offset %d", data.Offset), remedyCopy)
+	}
+	rest := perfdata.Section{Offset: min(data.Offset, size), Size: size - min(data.Offset, size)}
+	switch {
+	case data.Size == 0:
+		r.log.damage(h.name, -1, malformed("the recorder was killed, or still runs: the file was never finished, so the "+
+			"last samples, the build-ids and the description of the machine are missing"), remedyKilled)
+		r.expected.unfinished = true
+		return rest, nil
+	case data.Size > rest.Size:
+		r.log.damage(h.name, int64(size), malformed("the file is cut off: %d of its %d bytes of records are missing, and the "+
+			"build-ids and the description of the machine with them", data.Size-rest.Size, data.Size), remedyCopy)
+		return rest, nil
+	}
+	at, failed := data.Offset+data.Size, map[string][]perfdata.Feature{}
+	var causes []string
+	for bit := range perfdata.FeatureBits {
+		f := perfdata.Feature(bit)
+		if !h.header.Has(f) {
+			continue
+		}
+		if err := r.readFeature(h, f, at); err != nil {
+			cause := err.Error()
+			if errors.Is(err, errCut) {
+				cause = errCut.Error()
+			}
+			if failed[cause] == nil {
+				causes = append(causes, cause)
+			}
+			failed[cause] = append(failed[cause], f)
+		}
+		at += perfdata.SectionSize
+	}
+	for _, cause := range causes {
+		r.log.damage(h.name, int64(data.Offset+data.Size), malformed("the header sections %v are lost, but no record is: %s", failed[cause], cause), remedyCopy)
+	}
+	return data, nil
+}
+
+var errCut = malformed("they lie beyond the end of the file")
+
+func (r *Recording) readFeature(h *headerReader, f perfdata.Feature, entryAt uint64) error {
+	var entry [perfdata.SectionSize]byte
+	if n, _ := h.file.ReadAt(entry[:], int64(entryAt)); n < len(entry) {
+		return errCut
+	}
+	where, size := h.section(entry[:]), uint64(h.file.Size())
+	if where.Size > 0 && (where.Offset > size || where.Size > size-where.Offset) {
+		return errCut
+	}
+	section, err := h.read(where)
+	if err != nil {
+		return err
+	}
+	if cpus, _ := r.Session.CPUs(); h.order == binary.BigEndian && !perfdata.SwapFeature(f, section, cpus) {
+		r.log.warn(h.name, int64(where.Offset), fmt.Errorf("%v cannot be converted from big-endian and is left out", f), "")
+		return nil
+	}
+	return r.Session.Load(f, section)
+}

@@ -1,0 +1,67 @@
+package reader
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+)
+
+// openPipe reads the records that stand for a header, up to the first other one.
+func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
+	r.Format, r.Session = Pipe, &perfdata.Session{}
+	s, err := r.addStream(r.Name, src, order, perfdata.OrderLive)
+	if err != nil {
+		return err
+	}
+	s.outer.offset = perfdata.PipeHeaderSize
+	if r.size > 0 {
+		s.outer.end = r.size
+	}
+	for len(s.peeked.Records) == 0 {
+		if err := s.fill(&s.peeked); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		s.peeked.Records = r.takeHeader(s.peeked.Records)
+	}
+	if len(r.Session.Events) == 0 {
+		if faults := r.Damage(); len(faults) > 0 {
+			return fatal(r.Name, faults[0].Offset, malformed("no event's attr can be read: %v", faults[0].Err), faults[0].Remedy)
+		}
+		return fatal(r.Name, perfdata.PipeHeaderSize, malformed("the recording describes no event: its writer failed, or was killed, before it wrote any record"),
+			"look at that command's messages")
+	}
+	if slices.ContainsFunc(s.peeked.Records, func(t perfdata.Timed) bool { return t.Record.Type() == perfdata.TypeStatConfig }) {
+		return errStatRecording(r.Name)
+	}
+	if writesBackward(r.Session) {
+		s.order = perfdata.OrderNone
+	}
+	return nil
+}
+
+// takeHeader moves the header records that records starts with into the
+// session. Names in later EVENT_UPDATE records of the prologue count too.
+func (r *Recording) takeHeader(records []perfdata.Timed) []perfdata.Timed {
+	for len(records) > 0 && (records[0].Record.Type().InHeader() || records[0].Record.NamesEvent()) {
+		_ = r.Session.Apply(records[0].Record) // the stream has tried it already
+		records = records[1:]
+	}
+	for _, t := range records {
+		if t.Time != 0 || t.Record.Type() == perfdata.TypeFinishedRound {
+			break
+		}
+		if t.Record.NamesEvent() {
+			_ = r.Session.Apply(t.Record) // a name cannot fail
+		}
+	}
+	return records
+}
+
+func writesBackward(s *perfdata.Session) bool {
+	return slices.ContainsFunc(s.Events, func(e perfdata.Event) bool { return e.Attr.Flags.Has(perfdata.FlagWriteBackward) })
+}

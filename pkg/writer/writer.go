@@ -1,0 +1,124 @@
+// Package writer writes a session and its records as perf.data, in file mode
+// or pipe mode, with or without zstd.
+//
+// Records are written as given, in order; markers are the caller's, and package
+// ordered supplies them. Records that belong to the header may come at any
+// point: a file takes them into its sections, and a pipe carries them. The same
+// records give the same bytes on any number of cores. Writing and compressing
+// run on goroutines of their own, so an error may surface some calls later,
+// and at the latest from Close.
+package writer
+
+import (
+	"errors"
+	"io"
+
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+)
+
+// Options configures a Writer. The zero value writes plain records.
+type Options struct {
+	// Compress puts the timed part of the recording in COMPRESSED records.
+	Compress bool
+}
+
+// A Writer writes one recording. It is not safe for concurrent use.
+type Writer struct {
+	session *perfdata.Session
+	out     *output
+	file    *fileLayout // nil in pipe mode
+	omitted []perfdata.Omission
+
+	compress    bool
+	inPrologue  bool
+	first, last uint64 // sample times
+	closed      bool
+}
+
+func newWriter(dst io.Writer, s *perfdata.Session, o Options) *Writer {
+	w := &Writer{session: s.Clone(), out: newOutput(dst), compress: o.Compress, inPrologue: true}
+	if o.Compress {
+		w.session.Set(perfdata.FeatureCompressed, CompressedFeature())
+	}
+	return w
+}
+
+// NewPipe starts a recording in pipe mode. What has been written is passed on
+// to dst at every FINISHED_INIT and FINISHED_ROUND.
+func NewPipe(dst io.Writer, s *perfdata.Session, o Options) (*Writer, error) {
+	w := newWriter(dst, s, o)
+	records, omitted, err := w.session.PipeRecords()
+	if err != nil {
+		return nil, errors.Join(err, w.out.close())
+	}
+	w.omitted = omitted
+	w.out.plain(append([]byte(perfdata.Magic), perfdata.NewWords(perfdata.PipeHeaderSize)...))
+	for _, r := range records {
+		w.out.plain(r)
+	}
+	return w, nil
+}
+
+// Omitted lists the parts of the session that a pipe could not carry.
+func (w *Writer) Omitted() []perfdata.Omission { return w.omitted }
+
+// Write writes records, and keeps none of their bytes.
+func (w *Writer) Write(records ...perfdata.Timed) error {
+	for i := range records {
+		t := &records[i]
+		if t.Record.Type() != perfdata.TypeSample {
+			if err := w.writeOther(*t); err != nil {
+				return err
+			}
+			continue
+		}
+		if w.first == 0 || t.Time < w.first {
+			w.first = t.Time
+		}
+		w.last, w.inPrologue = max(w.last, t.Time), false
+		w.out.add(t.Record, w.compress)
+	}
+	return w.out.err()
+}
+
+func (w *Writer) writeOther(t perfdata.Timed) error {
+	r, kind := t.Record, t.Record.Type()
+	if w.file != nil {
+		if err := w.session.Apply(r); err != nil || kind.InHeader() {
+			return err
+		}
+		if kind == perfdata.TypeAuxtrace {
+			w.out.marked(r)
+			return nil
+		}
+	}
+	if len(r)%8 != 0 && len(r) == r.Size() && len(r) < perfdata.MaxRecordSize && kind.Known() && !kind.FromKernel() && kind != perfdata.TypeCompressed {
+		r = perfdata.NewRecord(kind, r.Misc(), r[perfdata.HeaderSize:]) // the newest perf aborts on a misaligned size
+	}
+	w.inPrologue = w.inPrologue && t.Time == 0 && kind != perfdata.TypeFinishedInit
+	// perf looks for the prologue and the tool's own records without decompressing.
+	w.out.add(r, w.compress && !w.inPrologue && kind.FromKernel())
+	if w.file == nil && (kind == perfdata.TypeFinishedRound || kind == perfdata.TypeFinishedInit) {
+		w.out.flush()
+	}
+	return nil
+}
+
+// Close finishes the recording and stops the writer's goroutines. It does not
+// close the destination.
+func (w *Writer) Close() error { return w.close(w.file != nil) }
+
+// Abort stops the writer's goroutines without finishing the recording. After
+// Close it does nothing, so it can be deferred.
+func (w *Writer) Abort() { _ = w.close(false) }
+
+func (w *Writer) close(finish bool) error {
+	if w.closed {
+		return nil
+	}
+	w.closed = true
+	if err := w.out.close(); err != nil || !finish {
+		return err
+	}
+	return w.finishFile()
+}
