@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/perfpipe/perfpipe/internal/info"
+	"github.com/perfpipe/perfpipe/internal/safefile"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -53,15 +54,15 @@ func directoryOf(path string) (string, bool) {
 
 // openRegular refuses what could block, such as a FIFO.
 func openRegular(path string) (*os.File, int64, error) {
-	stat, err := os.Stat(path)
+	f, err := safefile.Open(path)
 	if err != nil {
 		return nil, 0, err
 	}
-	if !stat.Mode().IsRegular() {
-		return nil, 0, fmt.Errorf("%s is not a regular file", path)
+	stat, err := f.Stat()
+	if err != nil {
+		return nil, 0, errors.Join(err, f.Close())
 	}
-	f, err := os.Open(path)
-	return f, stat.Size(), err
+	return f, stat.Size(), nil
 }
 
 func (r *Recording) openDirectory(dir string) error {

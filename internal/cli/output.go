@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/term"
+)
+
+// An Output is where a result goes. A regular file named by a flag appears
+// whole, at Commit, or not at all.
+type Output struct {
+	// Seekable is set for an empty regular file, which gets a format's seekable form.
+	Seekable bool
+
+	file *os.File
+	name string // for messages
+	path string // what Commit renames the file to; empty if it is written directly
+}
+
+// OutputKind says whether an output may go to a terminal.
+type OutputKind bool
+
+// The kinds of output.
+const (
+	Binary OutputKind = false
+	Text   OutputKind = true
+)
+
+// CreateOutput opens what -o names, or stdout. The job commits it if the
+// command succeeds. It is refused if it is one of inputs, or a file in one.
+func (j *Job) CreateOutput(kind OutputKind, inputs []string) (*Output, error) {
+	if stats, err := os.Stat(j.String("stats")); err == nil && stats.Mode().IsRegular() && isInput(j.String("stats"), stats, inputs) {
+		return nil, Usagef("--stats %s is an input", j.String("stats"))
+	}
+	out, err := Create(j.String("output"), inputs)
+	if err != nil {
+		return nil, err
+	}
+	j.output = out
+	if kind == Binary && term.IsTerminal(int(out.file.Fd())) {
+		return nil, Usagef("the output is binary, and is not written to a terminal: use -o FILE, > FILE or a pipe")
+	}
+	out.Seekable = out.Seekable && !j.Bool("stream")
+	return out, nil
+}
+
+// Create opens an output that the caller commits or discards.
+func Create(path string, inputs []string) (*Output, error) {
+	stdout, _ := os.Stdout.Stat() // nil matches nothing
+	stat, err := os.Stat(path)
+	direct := path == "" || path == "-" || err == nil && os.SameFile(stat, stdout)
+	if direct {
+		path, stat, err = "stdout", stdout, nil
+	}
+	regular := stat != nil && stat.Mode().IsRegular()
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	case (regular || stat == nil && !direct) && isInput(path, stat, inputs):
+		return nil, Usagef("the output, %s, is an input or part of one: write elsewhere", path)
+	case direct:
+		at, err := os.Stdout.Seek(0, io.SeekCurrent)
+		return &Output{file: os.Stdout, name: path, Seekable: regular && err == nil && at == 0 && !appends(os.Stdout)}, nil
+	case stat != nil && stat.IsDir():
+		return nil, Usagef("the output, %s, is a directory: name a file", path)
+	case stat != nil && !regular:
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		return &Output{file: f, name: path}, err
+	}
+	out := &Output{name: path, path: path, Seekable: true}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		out.path = target
+	}
+	out.file, err = createTemporary(filepath.Dir(out.path))
+	return out, out.named(err)
+}
+
+// isInput reports whether writing path would change one of inputs. stat is nil
+// if there is no such file yet.
+func isInput(path string, stat fs.FileInfo, inputs []string) bool {
+	for _, input := range inputs {
+		other, err := os.Stat(input)
+		if input == Stdin {
+			other, err = os.Stdin.Stat()
+		}
+		if err != nil {
+			continue
+		}
+		if os.SameFile(stat, other) {
+			return true
+		}
+		if !other.IsDir() {
+			if filepath.Base(input) != "data" {
+				continue
+			}
+			input = filepath.Dir(input)
+		}
+		if partOfDirectory(path, stat, input) {
+			return true
+		}
+	}
+	return false
+}
+
+// partOfDirectory also refuses a new file that readers would take for a stream.
+func partOfDirectory(path string, stat fs.FileInfo, dir string) bool {
+	isPart := func(name string) bool {
+		stream, _ := filepath.Match("data.[0-9]*", name)
+		return stream || name == "data" || name == "session.json"
+	}
+	if stat == nil {
+		parent, _ := os.Stat(filepath.Dir(path)) // nil matches nothing
+		self, _ := os.Stat(dir)
+		return os.SameFile(parent, self) && isPart(filepath.Base(path))
+	}
+	entries, _ := os.ReadDir(dir) // opening the input reports this
+	for _, entry := range entries {
+		if isPart(entry.Name()) {
+			if part, err := os.Stat(filepath.Join(dir, entry.Name())); err == nil && os.SameFile(part, stat) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// named puts the user's name for the output in place of the temporary one.
+func (o *Output) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return fmt.Errorf("writing %s: %w", o.name, err)
+}
+
+func (o *Output) Write(p []byte) (int, error) {
+	n, err := o.file.Write(p)
+	return n, o.named(err)
+}
+
+// WriteAt needs a Seekable output.
+func (o *Output) WriteAt(p []byte, offset int64) (int, error) {
+	n, err := o.file.WriteAt(p, offset)
+	return n, o.named(err)
+}
+
+// Commit closes the output and gives it its name.
+func (o *Output) Commit() error {
+	err := o.file.Close()
+	if err == nil && o.path != "" {
+		err = renameTemporary(o.file.Name(), o.path)
+	}
+	return o.named(err)
+}
+
+// Discard removes an output that was not committed.
+func (o *Output) Discard() {
+	if o.path != "" {
+		_ = o.file.Close() // it is closed already, or about to be removed
+		removeTemporary(o.file.Name())
+	}
+}

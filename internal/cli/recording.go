@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/pkg/writer"
+)
+
+// WriteRecording writes src as perf.data: in file mode if out is Seekable,
+// else in pipe mode, and compressed with -z.
+func (j *Job) WriteRecording(out *Output, src flow.Source) (err error) {
+	options := writer.Options{Compress: j.Bool("compress")}
+	var w *writer.Writer
+	if out.Seekable {
+		w = writer.NewFile(out, src.Session(), options)
+	} else if w, err = writer.NewPipe(out, src.Session(), options); err != nil {
+		return err
+	}
+	defer w.Abort()
+	var routine []string
+	for _, o := range w.Omitted() {
+		if o.Routine {
+			routine = append(routine, o.What)
+		} else {
+			j.Warnf("the pipe format cannot carry %s; write to a file to keep it", o.What)
+		}
+	}
+	if len(routine) > 0 {
+		j.Notef("as in perf, the pipe format leaves out the header sections %v", routine)
+	}
+	if err := flow.Each(src, func(records []perfdata.Timed) error { return w.Write(records...) }); err != nil {
+		return err
+	}
+	return w.Close()
+}
