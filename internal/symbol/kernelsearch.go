@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/symbol/debuginfod"
 	"github.com/perfpipe/perfpipe/internal/symbol/kallsyms"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
@@ -210,6 +211,12 @@ func (k *Kernel) findVmlinux() {
 			return
 		}
 	}
+	// A vmlinux runs to a gigabyte, which is too much to fetch for lines alone.
+	if k.table == nil {
+		if name, ok := s.remote.Find(unpadded(id), debuginfod.DebugInfo); ok {
+			k.vmlinuxNames = k.useVmlinux(location{name: name}, false) == nil
+		}
+	}
 }
 
 func (k *Kernel) vmlinuxCandidates() []location {
@@ -220,6 +227,7 @@ func (k *Kernel) vmlinuxCandidates() []location {
 	}
 	for _, root := range s.roots(k.origin) {
 		for _, name := range []string{
+			debugPathByID(unpadded(id)),
 			"/usr/lib/debug/boot/vmlinux-" + release,
 			"/usr/lib/debug/lib/modules/" + release + "/vmlinux",
 			"/lib/modules/" + release + "/build/vmlinux",
@@ -241,15 +249,15 @@ func (k *Kernel) useVmlinux(at location, fromUser bool) error {
 		return fmt.Errorf("%w: its build-id is %s, not %s", ErrMismatch, cmp.Or(o.BuildID, "missing"), id)
 	}
 	img := k.store.imageOf(o, "", nil, k.store.roots(k.origin))
-	if err := img.failure(); err != nil {
-		return err
+	if img.table() == nil || !img.table().HasFunctions() {
+		return cmp.Or(img.damage, ErrStripped)
 	}
 	name, recorded, ok := k.core.reference()
 	if !ok && k.table != nil {
 		name = "_stext"
 		recorded, ok = k.table.Core.Find(name)
 	}
-	linked, isListed := img.table.Find(name)
+	linked, isListed := img.table().Find(name)
 	switch {
 	case ok && isListed:
 		k.vmlinuxSlide = recorded - linked

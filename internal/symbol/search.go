@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/symbol/debuginfod"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
 
@@ -142,8 +143,11 @@ func (b *Binary) search() (*image, error) {
 			fallback = cmp.Or(fallback, o)
 		}
 	}
+	if fallback == nil && isVDSO(b.file.Path) {
+		fallback = b.runningVDSO()
+	}
 	if fallback == nil {
-		fallback = b.fromOutsideFiles()
+		fallback = b.download()
 	}
 	if fallback == nil {
 		if errors.Is(failure, ErrDamaged) {
@@ -217,12 +221,32 @@ func runsOn(machine elf.Machine, arch string) bool {
 
 func isX86(arch string) bool { return strings.HasPrefix(arch, "x86") || strings.HasSuffix(arch, "86") }
 
-// fromOutsideFiles returns the binary from a source other than the file system, or nil.
-func (b *Binary) fromOutsideFiles() *object {
-	s := b.store
-	if !isVDSO(b.file.Path) {
+// download returns the binary from debuginfod, or nil.
+func (b *Binary) download() *object {
+	name, ok := b.store.remote.Find(unpadded(b.file.BuildID), debuginfod.Executable)
+	if !ok {
 		return nil
 	}
+	o, err := b.open(location{name: name})
+	if err != nil {
+		return nil
+	}
+	return o
+}
+
+// unpadded restores a build-id of 8 or 16 bytes that was recorded as 20.
+func unpadded(id string) string {
+	for _, length := range []int{16, 32} {
+		if len(id) > length && buildid.Match(id, id[:length]) {
+			return id[:length]
+		}
+	}
+	return id
+}
+
+// runningVDSO returns this process's own vDSO if it is the recorded one, or nil.
+func (b *Binary) runningVDSO() *object {
+	s := b.store
 	if b.file.BuildID == "" && !s.runsKernelOf(b.origin) {
 		return nil
 	}

@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/perfpipe/perfpipe/internal/symbol/debuginfod"
 	"github.com/perfpipe/perfpipe/internal/symbol/frame"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
@@ -58,6 +59,7 @@ type Store struct {
 	cache  buildid.Cache
 	host   *host
 	files  filePool
+	remote *debuginfod.Client
 
 	binaries map[binaryKey]*Binary
 	images   map[imageKey]*image
@@ -91,6 +93,7 @@ func NewStore(config Config) (*Store, error) {
 		tables:   map[location]tableResult{},
 		warned:   map[string]bool{},
 	}
+	s.remote = debuginfod.FromEnvironment(s.warnf)
 	if config.Vmlinux != "" {
 		if _, err := s.openELF(location{name: config.Vmlinux}); err != nil {
 			s.Close()

@@ -69,7 +69,7 @@ func Read(r io.ReaderAt) (string, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return "", err
 	}
-	if n < 52 || string(header[:4]) != "\x7fELF" {
+	if n < len(header) || string(header[:4]) != "\x7fELF" {
 		return "", errNotELF
 	}
 	img := image{r: r, order: binary.LittleEndian, wide: header[4] == 2}

@@ -218,15 +218,5 @@ func (f *File) DebugOnly() bool {
 	return false
 }
 
-// IsCode reports whether addr lies in an executable section.
-func (f *File) IsCode(addr uint64) bool {
-	for i := range f.sections {
-		if s := &f.sections[i]; s.flags&elf.SHF_EXECINSTR != 0 && addr >= s.Addr && addr-s.Addr < s.size {
-			return true
-		}
-	}
-	return false
-}
-
 // Contents returns a reader of the whole file.
 func (f *File) Contents() io.Reader { return io.NewSectionReader(f.r, 0, int64(f.size)) }

@@ -87,27 +87,19 @@ func (f *File) fillCallees(callees map[uint64]callee) error {
 		if s == nil || missing == 0 {
 			continue
 		}
-		data, err := s.Data()
-		if err != nil {
-			return err
-		}
-		hasAddend := s.kind == elf.SHT_RELA
-		size := int(f.bySize(4, 8)) * (2 + oneIf(hasAddend))
-		for d := (fields{f, data}); len(d.b) >= size; {
-			slot, index := d.word(), d.word()>>f.bySize(8, 32)
-			var addend uint64
-			if hasAddend {
-				addend = d.word()
-			}
-			if _, wanted := callees[slot]; !wanted {
-				continue
+		err := s.eachRelocation(func(r relocation) {
+			if _, wanted := callees[r.addr]; !wanted {
+				return
 			}
 			missing--
-			if index == 0 {
-				callees[slot] = callee{resolver: addend}
-			} else if index < symbols.count {
-				callees[slot] = callee{linkage: symbols.strings.at(symbols.at(index).name, maxSymbolName)}
+			if r.symbol == 0 {
+				callees[r.addr] = callee{resolver: r.addend}
+			} else if r.symbol < symbols.count {
+				callees[r.addr] = callee{linkage: symbols.strings.at(symbols.at(r.symbol).name, maxSymbolName)}
 			}
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package elffile
 
 import (
 	"bufio"
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -52,6 +51,16 @@ func (f *File) Section(name string) *Section {
 	return nil
 }
 
+// SectionAt returns the section whose contents are loaded at addr, or nil.
+func (f *File) SectionAt(addr uint64) *Section {
+	for i := range f.sections {
+		if s := &f.sections[i]; s.flags&elf.SHF_ALLOC != 0 && s.present() && addr >= s.Addr && addr-s.Addr < s.size {
+			return s
+		}
+	}
+	return nil
+}
+
 func (f *File) sectionOfKind(kind elf.SectionType) *Section {
 	for i := range f.sections {
 		if s := &f.sections[i]; s.kind == kind && s.present() {
@@ -63,13 +72,14 @@ func (f *File) sectionOfKind(kind elf.SectionType) *Section {
 
 func (s *Section) present() bool { return s.kind != elf.SHT_NOBITS && s.size > 0 }
 
-func (s *Section) compressed() bool {
+// Compressed reports whether the section has to be read whole.
+func (s *Section) Compressed() bool {
 	return s.flags&elf.SHF_COMPRESSED != 0 || strings.HasPrefix(s.name, ".zdebug_")
 }
 
 // Data reads the section, decompressed.
 func (s *Section) Data() (data []byte, err error) {
-	if s.compressed() {
+	if s.Compressed() {
 		data, err = s.decompress()
 	} else {
 		data, err = s.file.read(s.offset, s.size)
@@ -80,12 +90,8 @@ func (s *Section) Data() (data []byte, err error) {
 	return data, nil
 }
 
-// Open gives access to parts of the section. Only a compressed one is brought into memory.
+// Open gives access to the section as it is in the file.
 func (s *Section) Open() (*io.SectionReader, error) {
-	if s.compressed() {
-		data, err := s.Data()
-		return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), err
-	}
 	if err := s.file.check(s.offset, s.size); err != nil {
 		return nil, fmt.Errorf("section %q: %w", s.name, err)
 	}

@@ -234,14 +234,13 @@ func (t *Table) linkage(s *symbol) string { return t.strings[s.table].at(s.name,
 // (symbol.c:choose_best_symbol). The earlier one wins a tie.
 func (t *Table) choose(aliases []symbol) choice {
 	var best choice
-	var bestRank [6]int
+	var bestRank [5]int
 	for i := range aliases {
 		s := &aliases[i]
 		c := choice{linkage: t.linkage(s), size: s.size}
 		c.name = frame.Demangle(c.linkage)
 		rank := [...]int{
 			oneIf(s.size > 0),
-			oneIf(elf.ST_TYPE(s.info) != elf.STT_NOTYPE),
 			oneIf(elf.ST_BIND(s.info) != elf.STB_WEAK),
 			oneIf(elf.ST_BIND(s.info) == elf.STB_GLOBAL),
 			len(strings.TrimLeft(c.name, "_")) - len(c.name),

@@ -3,6 +3,7 @@
 package frame
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -32,9 +33,33 @@ func Demangle(name string) string {
 		return name
 	}
 	bare, _, _ := strings.Cut(name, "@")
-	plain, err := demangle.ToString(bare, demangle.NoParams, demangle.MaxLength(maxDemangledLog2))
+	plain, err := demangle.ToString(keepUnderscores(bare), demangle.NoParams, demangle.MaxLength(maxDemangledLog2))
 	if err != nil || plain == "" {
 		return name
 	}
 	return plain
+}
+
+// keepUnderscores doubles the underscore that starts a part of a legacy Rust
+// name, because the demangler drops one and would turn _foo into foo.
+func keepUnderscores(name string) string {
+	const hashPrefix, hashLen = "17h", len("17h0123456789abcdefE")
+	hash := strings.LastIndex(name, hashPrefix)
+	if !strings.HasPrefix(name, "_ZN") || hash < 0 || len(name) < hash+hashLen || name[hash+hashLen-1] != 'E' {
+		return name
+	}
+	fixed := []byte("_ZN")
+	for rest := name[len(fixed):hash]; rest != ""; {
+		text := strings.TrimLeft(rest, "0123456789")
+		n, err := strconv.Atoi(rest[:len(rest)-len(text)])
+		if err != nil || n > len(text) {
+			return name
+		}
+		part := text[:n]
+		if strings.HasPrefix(part, "_") {
+			part = "_" + part
+		}
+		fixed, rest = append(strconv.AppendInt(fixed, int64(len(part)), 10), part...), text[n:]
+	}
+	return string(fixed) + name[hash:]
 }
