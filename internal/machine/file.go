@@ -1,0 +1,121 @@
+package machine
+
+import (
+	"strings"
+
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+)
+
+// Kind says what a File is, and so where its names come from.
+type Kind uint8
+
+// The kinds of File.
+const (
+	KindBinary    Kind = iota // a file in user space
+	KindVDSO                  // the kernel's code in user space
+	KindAnonymous             // memory with no file, where JIT code lives
+	KindKernel
+	KindModule
+	KindKsymbol // one function that the kernel made, such as a BPF program; Path is its name
+)
+
+// KernelName is the Path of a core kernel.
+const KernelName = "[kernel.kallsyms]"
+
+// A File is something that is mapped. Equal descriptions share one File,
+// numbered from 0, so that users can keep what they know of it in a slice.
+type File struct {
+	Machine *Machine
+	Kind    Kind
+	Path    string
+	// MappedID is the build-id in the mapping's own record; see Model.BuildID.
+	MappedID          string
+	Major, Minor      uint32
+	Inode, Generation uint64
+	// PID is set for anonymous memory, which is each process's own.
+	PID int32
+	// Narrow is set for the vDSO of a 32-bit process.
+	Narrow bool
+	// For kernel code, the range as recorded. A core kernel's Reference is a
+	// symbol, and Pgoff its address at run time, which undoes KASLR.
+	Start, End, Pgoff uint64
+	Reference         string
+
+	Index int
+}
+
+func (m *Model) file(f File) *File {
+	known := m.files[f]
+	if known == nil {
+		numbered := f
+		numbered.Index = len(m.files)
+		known, m.files[f] = &numbered, &numbered
+	}
+	return known
+}
+
+func userKind(path string) Kind {
+	if path == "[vdso]" {
+		return KindVDSO
+	}
+	for _, prefix := range [...]string{"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:", "["} {
+		if strings.HasPrefix(path, prefix) {
+			return KindAnonymous
+		}
+	}
+	return KindBinary
+}
+
+func (m *Machine) mmap(r *perfdata.Mmap) {
+	if r.Mode == perfdata.ModeKernel || r.Mode == perfdata.ModeGuestKernel {
+		m.mapKernel(r)
+		return
+	}
+	f, pgoff := File{Machine: m, Kind: userKind(r.Path), Path: r.Path, MappedID: r.BuildID}, r.Pgoff
+	switch f.Kind {
+	case KindVDSO:
+		f.Narrow, pgoff = r.Start < 1<<32, 0
+	case KindAnonymous:
+		f.PID, pgoff = r.PID, r.Start
+	default:
+		f.Major, f.Minor, f.Inode, f.Generation = r.Major, r.Minor, r.Inode, r.Generation
+	}
+	m.Thread(r.PID, r.TID).Process.Space.set(newMapping(r.Start, r.Len, pgoff, m.model.file(f)))
+}
+
+// A buildIDIndex follows the session's table, which only grows.
+type buildIDIndex struct {
+	indexed int
+	ids     map[buildIDKey]string
+}
+
+type buildIDKey struct {
+	pid  int32 // as in Machine
+	path string
+}
+
+// BuildID returns f's build-id as far as the recording has told it yet: from
+// its mapping, or else from the table, which goes by path.
+func (m *Model) BuildID(f *File) string {
+	if f.MappedID != "" {
+		return f.MappedID
+	}
+	x := &m.buildIDs
+	if x.ids == nil {
+		x.ids = map[buildIDKey]string{}
+	}
+	for _, b := range m.BuildIDs[x.indexed:] {
+		key := buildIDKey{max(b.PID, 0), b.Path}
+		if (b.Mode == perfdata.ModeKernel || b.Mode == perfdata.ModeGuestKernel) && !isModule(b.Path) && !strings.HasPrefix(b.Path, "bpf_") {
+			key.path = KernelName // perf lists a kernel under its vmlinux if it found one
+		}
+		if strings.Trim(b.ID, "0") != "" {
+			x.ids[key] = b.ID
+		}
+	}
+	x.indexed = len(m.BuildIDs)
+	if f.Narrow && x.ids[buildIDKey{f.Machine.PID, "[vdso32]"}] != "" {
+		return x.ids[buildIDKey{f.Machine.PID, "[vdso32]"}]
+	}
+	return x.ids[buildIDKey{f.Machine.PID, f.Path}]
+}

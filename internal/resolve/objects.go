@@ -1,0 +1,144 @@
+package resolve
+
+import (
+	"path"
+	"strings"
+
+	"github.com/perfpipe/perfpipe/internal/machine"
+	"github.com/perfpipe/perfpipe/internal/symbol"
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+)
+
+// An objectKey is all that an object's names depend on.
+type objectKey struct {
+	kind          machine.Kind
+	path, buildID string
+	binary        *symbol.Binary
+	kernel        *symbol.Kernel
+	code          symbol.KernelMap // the range of kernel code
+}
+
+// An object is the resolver's side of an Object.
+type object struct {
+	objectKey
+	standIn string // the name of a frame that has none
+	samples uint64 // whose ip is in it
+}
+
+// object returns the index of the object that the locator has just found.
+func (p *pass) object(place machine.Place) int32 {
+	if id, ok := p.fileIDs.get(p.locator.File.Index); ok {
+		return id
+	}
+	return p.fileIDs.set(p.locator.File.Index, p.newObject(place))
+}
+
+func (p *pass) newObject(place machine.Place) int32 {
+	mapping := p.locator.Mapping
+	f := mapping.File
+	key := objectKey{kind: f.Kind, path: validText(f.Path), buildID: p.model.BuildID(f)}
+	switch f.Kind {
+	case machine.KindBinary, machine.KindVDSO:
+		key.binary = p.store.Binary(Origin(p.model, f.Machine, p.input.Dir), SymbolFile(p.model, mapping, place))
+		if key.buildID == "" || key.binary.BuildID() != "" {
+			key.buildID = key.binary.BuildID()
+		}
+	case machine.KindKernel, machine.KindModule:
+		key.kernel = p.store.Kernel(Origin(p.model, f.Machine, p.input.Dir), KernelMap(p.model, f.Machine.Kernel.Core.File))
+		key.code, mapping = KernelMap(p.model, f), machine.Mapping{Start: f.Start, End: f.End, Pgoff: f.Start}
+	}
+	id, ok := p.objectIDs[key]
+	if !ok {
+		id, mapping.File = int32(len(p.objects)), nil
+		p.objectIDs[key], p.objects = id, append(p.objects, &object{objectKey: key, standIn: standIn(key.path)})
+		p.catalog.Objects = append(p.catalog.Objects, Object{
+			Kind: f.Kind, Path: key.path, BuildID: key.buildID, Mapping: mapping, Reference: validText(f.Reference),
+		})
+	}
+	return id
+}
+
+// Origin describes a machine to the symbol store. dir is the recording's directory, if any.
+func Origin(model *machine.Model, m *machine.Machine, dir string) symbol.Origin {
+	o := symbol.Origin{Arch: model.Text(perfdata.FeatureArch), KernelBuildID: model.BuildID(m.Kernel.Core.File), Dir: dir, MachinePID: m.PID}
+	switch {
+	case !m.Guest:
+		o.Hostname, o.Release = model.Text(perfdata.FeatureHostname), model.Text(perfdata.FeatureOSRelease)
+	case m.PID == 0:
+		o.MachinePID = -1 // some guest, and so never the host
+	}
+	return o
+}
+
+// SymbolFile describes a user-space mapping to the symbol store.
+func SymbolFile(model *machine.Model, m machine.Mapping, place machine.Place) symbol.File {
+	f := m.File
+	file := symbol.File{
+		Path: f.Path, BuildID: model.BuildID(f), Start: m.Start,
+		Major: f.Major, Minor: f.Minor, Inode: f.Inode, Generation: f.Generation,
+	}
+	if place.Thread != nil {
+		file.PID = place.Thread.Process.PID
+	}
+	return file
+}
+
+// KernelMap describes a kernel or a module to the symbol store.
+func KernelMap(model *machine.Model, f *machine.File) symbol.KernelMap {
+	if f.Kind == machine.KindKernel && f.End == 0 && f.Pgoff == 0 {
+		return symbol.KernelMap{}
+	}
+	return symbol.KernelMap{Name: f.Path + f.Reference, BuildID: model.BuildID(f), Start: f.Start, End: f.End, Pgoff: f.Pgoff}
+}
+
+func standIn(file string) string {
+	if strings.HasPrefix(file, "[") {
+		return file
+	}
+	return "[" + path.Base(file) + "]"
+}
+
+// frames names an offset. A return address belongs to the call before it, which
+// may be its function's last instruction.
+func (o *object) frames(offset uint64, caller bool, dst []symbol.Frame) []symbol.Frame {
+	switch {
+	case o.kind == machine.KindKsymbol:
+		return append(dst, symbol.Frame{Function: o.path})
+	case o.binary != nil:
+		if caller {
+			dst = o.binary.Frames(offset-1, dst)
+		}
+		if len(dst) == 0 { // such as a signal trampoline, which is returned to but never called
+			dst = o.binary.Frames(offset, dst)
+		}
+	case o.kernel != nil:
+		var module *symbol.KernelMap
+		if o.kind == machine.KindModule {
+			module = &o.code
+		}
+		// A kernel chain runs through interrupts, whose addresses are exact and
+		// may be a function's first. The kernel pads after a call that never returns.
+		if caller && o.kernel.Symbol(offset-1, module) == o.kernel.Symbol(offset, module) {
+			offset--
+		}
+		dst = o.kernel.Frames(offset, module, dst)
+	}
+	return dst
+}
+
+// covers reports whether an offset that has no name is still known to be the
+// object's. The core kernel is offered every kernel address that has no other owner.
+func (o *object) covers(offset uint64) bool {
+	return o.kind != machine.KindKernel || o.code.End == 0 && offset >= 1<<31 || o.code.Start <= offset && offset < o.code.End
+}
+
+// err says why the object has no names.
+func (o *object) err() error {
+	switch {
+	case o.binary != nil:
+		return o.binary.Err()
+	case o.kernel != nil:
+		return o.kernel.Err()
+	}
+	return nil
+}

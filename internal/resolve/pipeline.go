@@ -1,0 +1,71 @@
+package resolve
+
+import "sync/atomic"
+
+// A batch ends at whichever limit it reaches first. Neither depends on timing,
+// so outputs are the same on any machine.
+const (
+	batchSamples = 16 << 10
+	batchFrames  = 512 << 10
+	batchesInUse = 4
+)
+
+// A pipeline hands batches to the sink's goroutine and takes them back.
+type pipeline struct {
+	sink    Sink
+	batch   *Batch // being filled
+	full    chan *Batch
+	empty   chan *Batch
+	done    chan struct{}
+	failure atomic.Pointer[error]
+	stopped bool
+}
+
+func startPipeline(sink Sink) *pipeline {
+	p := &pipeline{sink: sink, batch: &Batch{}, done: make(chan struct{})}
+	p.full, p.empty = make(chan *Batch, batchesInUse), make(chan *Batch, batchesInUse)
+	for range batchesInUse - 1 {
+		p.empty <- &Batch{}
+	}
+	go func() {
+		defer close(p.done)
+		for b := range p.full {
+			if p.err() == nil {
+				if err := sink.Write(b); err != nil {
+					p.failure.Store(&err)
+				}
+			}
+			b.Samples, b.Stacks = b.Samples[:0], b.Stacks[:0]
+			p.empty <- b
+		}
+	}()
+	return p
+}
+
+func (p *pipeline) send() error {
+	p.full <- p.batch
+	p.batch = <-p.empty
+	return p.err()
+}
+
+func (p *pipeline) err() error {
+	if err := p.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (p *pipeline) stop() {
+	if !p.stopped {
+		p.stopped = true
+		close(p.full)
+		<-p.done
+	}
+}
+
+func (p *pipeline) close() error {
+	if p.stop(); p.err() != nil {
+		return p.err()
+	}
+	return p.sink.Close()
+}

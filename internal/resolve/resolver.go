@@ -1,0 +1,104 @@
+package resolve
+
+import (
+	"strings"
+
+	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/internal/machine"
+	"github.com/perfpipe/perfpipe/internal/symbol"
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+)
+
+// A Resolver feeds the samples of any number of recordings, one after another,
+// to a Sink, which runs on a goroutine of its own.
+type Resolver struct {
+	store *symbol.Store
+	out   *pipeline
+
+	catalog   Catalog
+	strings   map[string]int32
+	names     map[string]int32
+	events    map[string]int32
+	objects   []*object // parallel to catalog.Objects
+	objectIDs map[objectKey]int32
+	locations locationTable
+	frames    []symbol.Frame // scratch
+
+	samples uint64
+}
+
+// New starts a resolver, which must be closed or aborted.
+func New(store *symbol.Store, sink Sink) *Resolver {
+	r := &Resolver{
+		store: store, out: startPipeline(sink), locations: newLocationTable(),
+		strings: map[string]int32{}, names: map[string]int32{}, events: map[string]int32{}, objectIDs: map[objectKey]int32{},
+	}
+	r.addLocation(Location{Object: None, Symbol: None}, nil, "[unknown]")
+	return r
+}
+
+// An Input is one recording to resolve.
+type Input struct {
+	flow.Source
+	Name string
+	Dir  string // if it is a directory, which may hold its kernel's symbols
+	// Live ends a batch at every round, so that results flow while it is recorded.
+	Live bool
+}
+
+// Resolve reads a recording to its end.
+func (r *Resolver) Resolve(in Input) error {
+	model, err := machine.New(in.Session())
+	if err != nil {
+		return err
+	}
+	p := &pass{Resolver: r, input: in, model: model, counters: map[counterKey]uint64{}}
+	p.recording = &Recording{Name: in.Name, Host: None}
+	if host := model.Text(perfdata.FeatureHostname); host != "" {
+		p.recording.Host = intern(r.strings, &r.catalog.Strings, host)
+	}
+	p.recording.Clock, p.recording.HasClock = model.ClockData()
+	if err := flow.Each(in, p.records); err != nil {
+		return err
+	}
+	for i := range model.Events { // outputs describe even the events that have no sample
+		p.event(i)
+	}
+	return p.flush()
+}
+
+// Close waits for the sink, and closes it.
+func (r *Resolver) Close() error { return r.out.close() }
+
+// Abort stops without finishing the output. After Close it does nothing.
+func (r *Resolver) Abort() { r.out.stop() }
+
+func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+func intern(index map[string]int32, list *[]string, text string) int32 {
+	id, ok := index[text]
+	if !ok {
+		if valid := validText(text); valid != text {
+			return intern(index, list, valid)
+		}
+		id = int32(len(*list))
+		index[text], *list = id, append(*list, text)
+	}
+	return id
+}
+
+// A cache holds what is known of things that a machine.Model numbers.
+type cache []int32
+
+func (c cache) get(index int) (int32, bool) {
+	if index < len(c) && c[index] != 0 {
+		return c[index] - 1, true
+	}
+	return 0, false
+}
+
+func (c *cache) set(index int, id int32) int32 {
+	*c = append(*c, make(cache, max(index+1-len(*c), 0))...)
+	(*c)[index] = id + 1
+	return id
+}
