@@ -49,7 +49,7 @@ func (img *image) findDebugFile(useful func(*object) bool) *object {
 			return o
 		}
 	}
-	// Having found a debug file, or none being needed, there is nothing more to be had from a server.
+	// A server has nothing to add to a file with DWARF.
 	if img.main.hasDWARF() || slices.ContainsFunc(img.debugFiles(), (*object).hasDWARF) {
 		return nil
 	}

@@ -84,10 +84,11 @@ func (img *image) loadTable() (table *elffile.Table) {
 			return err
 		})
 	}
-	if !img.main.HasSymtab() && (read(img.findDebugFile((*object).HasSymtab)) || read(img.miniDebugInfo())) || read(img.main) {
+	if !img.main.HasSymtab() && (read(img.findDebugFile((*object).HasSymtab)) || read(img.miniDebugInfo())) {
 		return table
 	}
-	return nil
+	read(img.main)
+	return table
 }
 
 func (img *image) loadGoTable() (table *pclntab.Table) {

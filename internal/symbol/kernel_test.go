@@ -109,7 +109,7 @@ func TestModules(t *testing.T) {
 	kvm := KernelMap{Name: "/lib/modules/6.1.0/kvm-amd.ko.xz", Start: swapped, End: swapped + 0x4000}
 	origin := Origin{KernelBuildID: kernelID, Arch: "aarch64"}
 	cached := Config{BuildIDDir: cacheWithKallsyms(t, bootA)}
-	unaligned := Config{BuildIDDir: cacheWithKallsyms(t, strings.Replace(bootA, "c0001000", "c0001040", 1))}
+	outdated := Config{BuildIDDir: cacheWithKallsyms(t, strings.NewReplacer("c0001000", "c0001040", "kvm_amd", "old", "ext4_read", "stale").Replace(bootA))}
 	given := Config{Kallsyms: write(filepath.Join(t.TempDir(), "kallsyms"), []byte(bootA))}
 	for _, c := range []struct {
 		name   string
@@ -120,7 +120,9 @@ func TestModules(t *testing.T) {
 	}{
 		{"moved", cached, &kvm, swapped + 0x10, "svm_run"},
 		{"moved, second function", cached, &kvm, swapped + 0x110, "svm_exit"},
-		{"moved from an unknown base", unaligned, &kvm, swapped + 0x110, ""},
+		{"moved from an unknown base", outdated, &KernelMap{Name: "[old]", Start: swapped, End: swapped + 0x4000}, swapped + 0x110, ""},
+		{"loaded after the cache was filled", outdated, &kvm, swapped, "svm_run"},
+		{"rebuilt after the cache was filled", outdated, &KernelMap{Name: "[ext4]", BuildID: kernelID, Start: swapped, End: swapped + 0x4000}, swapped, "ext4_read"},
 		{"too small for its symbols", cached, &KernelMap{Name: "[kvm_amd]", Start: swapped, End: swapped + 0x80}, swapped, ""},
 		{"not listed", cached, &KernelMap{Name: "[xfs]", Start: swapped, End: swapped + 0x4000}, swapped, ""},
 		{"unmapped, table of any boot", cached, nil, swapped, ""},

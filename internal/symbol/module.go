@@ -1,11 +1,15 @@
 package symbol
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/perfpipe/perfpipe/internal/symbol/kallsyms"
+	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
 
 // pageSize is the smallest that any architecture has.
@@ -25,14 +29,38 @@ func moduleName(mapped string) string {
 
 func (k *Kernel) module(m KernelMap) placedModule {
 	placed, ok := k.modules[m]
-	if !ok && k.table != nil {
-		var err error
-		if placed, err = k.placeModule(m); err != nil {
-			k.store.warnf("module %s has no names, as %s %v; pass the recorded boot's /proc/kallsyms with --kallsyms", moduleName(m.Name), k.table.at, err)
-		}
+	if !ok {
+		placed = k.findModule(m)
 		k.modules[m] = placed
 	}
 	return placed
+}
+
+// findModule goes through all the tables, as one may predate the module's loading.
+func (k *Kernel) findModule(m KernelMap) placedModule {
+	name, sources := moduleName(m.Name), k.tableSources()
+	// A module can be rebuilt under the same kernel, and only the running one has an id to check.
+	if i := slices.IndexFunc(sources, func(s tableSource) bool { return s.from == fromCache }); i >= 0 &&
+		sources[len(sources)-1].from == fromLive && buildid.Match(m.BuildID, k.store.host.moduleID(name)) {
+		slices.Reverse(sources[i:])
+	}
+	var failure error
+	for _, source := range sources {
+		table, err := k.place(source)
+		if err != nil {
+			continue
+		}
+		placed, err := k.placeModule(table, m)
+		if err == nil {
+			return placed
+		}
+		failure = cmp.Or(failure, fmt.Errorf("%s %w", source.at, err))
+	}
+	if failure != nil || k.err == nil {
+		k.store.warnf("module %s has no names, as %v; pass the recorded boot's /proc/kallsyms with --kallsyms",
+			name, cmp.Or(failure, errors.New("a vmlinux has no modules")))
+	}
+	return placedModule{}
 }
 
 // placeModule relocates one module. Each is loaded at a place of its own in
@@ -42,13 +70,13 @@ func (k *Kernel) module(m KernelMap) placedModule {
 // and starts on a page. On x86 the first function is therefore in the first
 // page. Elsewhere stubs that have no symbols can precede it, and only one that
 // is right at the start of a page is taken for the base.
-func (k *Kernel) placeModule(m KernelMap) (placedModule, error) {
+func (k *Kernel) placeModule(table *placedTable, m KernelMap) (placedModule, error) {
 	name := moduleName(m.Name)
-	symbols := k.table.Modules[name]
+	symbols := table.Modules[name]
 	if symbols == nil || symbols.FirstText == 0 {
 		return placedModule{}, errors.New("does not list it")
 	}
-	if k.table.from == fromLive && contradicts(m.BuildID, k.store.host.moduleID(name)) {
+	if table.from == fromLive && contradicts(m.BuildID, k.store.host.moduleID(name)) {
 		return placedModule{}, errors.New("lists another build of it")
 	}
 	fits := func(slide uint64) bool {
@@ -60,7 +88,7 @@ func (k *Kernel) placeModule(m KernelMap) (placedModule, error) {
 	switch {
 	case baseIsKnown && fits(slide):
 		return placedModule{symbols, slide}, nil
-	case !baseIsKnown && k.table.sameBoot && fits(0):
+	case !baseIsKnown && table.sameBoot && fits(0):
 		return placedModule{symbols: symbols}, nil
 	}
 	return placedModule{}, errors.New("has it at addresses that do not fit the recorded ones")

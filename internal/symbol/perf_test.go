@@ -114,9 +114,6 @@ func TestSymbolsAgreeWithPerf(t *testing.T) {
 			r := newRecording()
 			r.mmap(modeUser, KernelMap{Name: "/lib/prog", Start: loadedAt, End: loadedAt + 1<<30})
 			for _, s := range ref.code() {
-				if strings.Contains(s.Name, "NCNC") && strings.HasPrefix(s.Name, "_R") {
-					continue // the demangler misreads some nested closures of Rust's v0 scheme
-				}
 				r.sample(modeUser, loadedAt+ref.offset(s.Value))
 				if s.Size > 0 {
 					r.sample(modeUser, loadedAt+ref.offset(s.Value)+s.Size-1)

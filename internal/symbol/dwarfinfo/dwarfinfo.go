@@ -32,6 +32,7 @@ type Data struct {
 	info, abbrev, line, aranges, ranges, rnglists, addr, str, lineStr, strOffsets section
 
 	abbrevs map[abbrevKey]*abbrevTable
+	layouts map[string]*abbrev
 	units   map[uint64]*unit // by offset
 	offsets []uint64         // of all units, once listed
 	names   map[uint64]function
@@ -86,7 +87,8 @@ func New(order binary.ByteOrder, sections, alt Sections) *Data {
 func newData(s *status, order binary.ByteOrder, open Sections) *Data {
 	d := &Data{
 		status: s, order: order, open: open,
-		abbrevs: map[abbrevKey]*abbrevTable{}, units: map[uint64]*unit{}, names: map[uint64]function{},
+		abbrevs: map[abbrevKey]*abbrevTable{}, layouts: map[string]*abbrev{},
+		units: map[uint64]*unit{}, names: map[uint64]function{},
 	}
 	for name, sec := range map[string]*section{
 		"info": &d.info, "abbrev": &d.abbrev, "line": &d.line, "aranges": &d.aranges, "ranges": &d.ranges,

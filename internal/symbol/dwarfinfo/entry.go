@@ -1,5 +1,7 @@
 package dwarfinfo
 
+import "encoding/binary"
+
 // Tags (DWARF 5, section 7.5.3).
 const (
 	tagClass      = 0x02
@@ -70,7 +72,7 @@ type abbrevKey struct {
 }
 
 type abbrevTable struct {
-	dense  []abbrev // codes 1, 2, 3 and so on, as most compilers number them
+	dense  []*abbrev // codes 1, 2, 3 and so on, as most compilers number them
 	sparse map[uint64]*abbrev
 }
 
@@ -79,18 +81,16 @@ func (d *Data) abbrevTable(key abbrevKey) *abbrevTable {
 		return t
 	}
 	t := &abbrevTable{sparse: map[uint64]*abbrev{}}
-	var fields []field
 	for c := d.abbrev.at(key.offset); d.step(); {
 		code := c.uleb()
 		if code == 0 {
 			break
 		}
-		var a abbrev
-		a, fields = readAbbrev(&c, key.encoding, fields)
+		a := d.readAbbrev(&c, key.encoding)
 		if code == uint64(len(t.dense))+1 {
 			t.dense = append(t.dense, a)
 		} else {
-			t.sparse[code] = new(a)
+			t.sparse[code] = a
 		}
 	}
 	if d.err == nil {
@@ -99,27 +99,28 @@ func (d *Data) abbrevTable(key abbrevKey) *abbrevTable {
 	return t
 }
 
-// readAbbrev takes the room for the fields from pool, and returns what is left of it.
-func readAbbrev(c *cursor, e encoding, pool []field) (abbrev, []field) {
-	d := c.section.data
-	if cap(pool) < maxFields {
-		pool = make([]field, 0, 4*maxFields)
-	}
-	a := abbrev{tag: c.uleb(), hasChildren: c.u8() != 0, fields: pool}
+// readAbbrev gives one object for equal layouts: the units of a binary repeat a few hundred.
+func (d *Data) readAbbrev(c *cursor, e encoding) *abbrev {
+	tag, children := c.uleb(), c.u8()
+	a := abbrev{tag: tag, hasChildren: children != 0}
+	fields := make([]field, 0, 32)
+	key := append(binary.AppendUvarint(make([]byte, 0, 256), tag), children)
 	for d.step() {
 		code, f := c.uleb(), field{form: form(c.uleb())}
 		if code == 0 && f.form == 0 {
 			break
 		}
-		if len(a.fields) == maxFields {
+		if len(fields) == maxFields {
 			d.failf("%s: more than %d attributes at offset %#x", c.section.name, maxFields, c.offset())
 			break
 		}
-		if f.form == formImplicitConst {
-			f.constant = uint64(c.sleb())
-		}
 		if code < uint64(len(attributes)) {
 			f.attribute = attributes[code]
+		}
+		if f.form == formImplicitConst {
+			if constant := c.sleb(); f.attribute != attrUnused {
+				f.constant = uint64(constant)
+			}
 		}
 		f.size = int8(e.sizeOf(f.form))
 		if f.size == variable || a.size == variable {
@@ -128,9 +129,16 @@ func readAbbrev(c *cursor, e encoding, pool []field) (abbrev, []field) {
 			a.size += int(f.size)
 		}
 		a.hasCode = a.hasCode || f.attribute == attrLow || f.attribute == attrRanges
-		a.fields = append(a.fields, f)
+		fields = append(fields, f)
+		key = binary.AppendUvarint(append(key, byte(f.form), byte(f.form>>8), byte(f.size), byte(f.attribute)), f.constant)
 	}
-	return a, a.fields[len(a.fields):]
+	shared := d.layouts[string(key)]
+	if shared == nil {
+		shared = new(a)
+		shared.fields = append([]field(nil), fields...)
+		d.layouts[string(key)] = shared
+	}
+	return shared
 }
 
 // next reads the code that starts an entry. It returns nil at the end of a
@@ -141,7 +149,7 @@ func (u *unit) next(c *cursor) *abbrev {
 		return nil
 	}
 	if code <= uint64(len(u.abbrevs.dense)) {
-		return &u.abbrevs.dense[code-1]
+		return u.abbrevs.dense[code-1]
 	}
 	a := u.abbrevs.sparse[code]
 	if a == nil {

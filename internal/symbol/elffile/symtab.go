@@ -41,22 +41,23 @@ type choice struct {
 // HasSymtab reports whether the file has a full symbol table.
 func (f *File) HasSymtab() bool { return f.sectionOfKind(elf.SHT_SYMTAB) != nil }
 
-// NewTable reads the full symbol table of full, which may be nil, and the
+// NewTable reads the full symbol table of full, if it has one, and the
 // dynamic symbols and PLT stubs of binary. The two may be the same file.
 func NewTable(binary, full *File) (*Table, error) {
 	t := &Table{chosen: map[int]choice{}}
-	if full != nil {
-		if err := t.add(full, full.sectionOfKind(elf.SHT_SYMTAB)); err != nil {
-			return nil, err
-		}
+	if err := t.add(full, full.sectionOfKind(elf.SHT_SYMTAB)); err != nil {
+		return nil, err
 	}
 	if err := t.add(binary, binary.sectionOfKind(elf.SHT_DYNSYM)); err != nil {
 		return nil, err
 	}
 	t.arrange()
-	var err error
-	t.stubs, err = binary.readStubs()
-	return t, err
+	stubs, err := binary.readStubs()
+	if err != nil {
+		return nil, err
+	}
+	t.stubs = stubs
+	return t, nil
 }
 
 type rawSymbol struct {

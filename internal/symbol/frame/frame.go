@@ -3,6 +3,7 @@
 package frame
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -33,11 +34,45 @@ func Demangle(name string) string {
 		return name
 	}
 	bare, _, _ := strings.Cut(name, "@")
+	if strings.HasPrefix(bare, "_R") {
+		if plain, ok := demangleRust(bare); ok && plain != "" {
+			return plain
+		}
+	}
 	plain, err := demangle.ToString(keepUnderscores(bare), demangle.NoParams, demangle.MaxLength(maxDemangledLog2))
 	if err != nil || plain == "" {
 		return name
 	}
+	if strings.Contains(bare, "JE") && strings.Contains(plain, "> >") {
+		return cmp.Or(closeAfterEmptyPacks(bare), plain)
+	}
 	return plain
+}
+
+// closeAfterEmptyPacks demangles a C++ name with a habit of perf's demangler:
+// template arguments that end in an empty pack close with ">>", not "> >".
+func closeAfterEmptyPacks(name string) string {
+	tree, err := demangle.ToAST(name, demangle.NoParams)
+	if err != nil {
+		return ""
+	}
+	const mark = "\x00"
+	seen := map[demangle.AST]bool{}
+	tree.Traverse(func(node demangle.AST) bool {
+		if seen[node] {
+			return false
+		}
+		seen[node] = true
+		if t, ok := node.(*demangle.Template); ok && len(t.Args) > 1 {
+			last := &t.Args[len(t.Args)-1]
+			if pack, ok := (*last).(*demangle.ArgumentPack); ok && len(pack.Args) == 0 {
+				*last = &demangle.Name{Name: mark}
+			}
+		}
+		return true
+	})
+	marked := demangle.ASTToString(tree, demangle.NoParams, demangle.MaxLength(maxDemangledLog2))
+	return strings.ReplaceAll(strings.ReplaceAll(marked, ", "+mark, ""), mark, "")
 }
 
 // keepUnderscores doubles the underscore that starts a part of a legacy Rust
