@@ -1,0 +1,90 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+// A filterJob is one of our commands beside a peer that does the nearest thing.
+type filterJob struct {
+	name, ours, peer string
+	// The bar: at least this many times as fast as the peer, or at most this
+	// many times its time, and at most this much memory.
+	faster, slower, peakMB float64
+	// prepare makes inputs that record.sh does not.
+	prepare func() error
+}
+
+const (
+	catDir       = "cat fp.dir/data* > out"
+	scriptFP     = "perf script --no-inline -i fp.data > /dev/null"
+	slowPeerTime = 10 * time.Second
+)
+
+var filterJobs = []filterJob{
+	{name: "merge", ours: "perfmerge fp.dir > out", peer: catDir, slower: 1.3, peakMB: 32},
+	{name: "merge 256 streams", ours: "perfmerge fp256.dir > out", peer: "cat fp256.dir/data* > out", slower: 2.5, peakMB: 128, prepare: dealStreams},
+	{name: "merge 10x", ours: "perfmerge fp10.dir > /dev/null", peer: "cat fp10.dir/data* > /dev/null", peakMB: 32, prepare: repeatStreams},
+	{name: "merge zstd", ours: "perfmerge fpz.dir > out", peer: "zstd -qdc fpz.zst/* > out", slower: 1.3, peakMB: 64, prepare: extractZstd},
+	{name: "arrow", ours: "perfconv --to arrow --no-inline fp.data > out", peer: scriptFP, faster: 15, peakMB: 200},
+	{name: "pprof", ours: "perfconv --to pprof --no-inline fp.data > out", peer: scriptFP, faster: 7, peakMB: 500},
+}
+
+func compareFilters(selected func(string) bool) (bool, error) {
+	var rows [][]string
+	allMet, slowPeers := true, map[string]cost{}
+	for _, job := range filterJobs {
+		if !selected(job.name) {
+			continue
+		}
+		ours, oneCore, peer, err := job.measure(slowPeers)
+		if err != nil {
+			return false, err
+		}
+		ratio := peer.wall.Seconds() / ours.wall.Seconds()
+		met := ratio >= job.faster && (job.slower == 0 || 1/ratio <= job.slower) && ours.peakMB <= job.peakMB
+		allMet = allMet && met
+		speed, bar := fmt.Sprintf("%.2fx the time", 1/ratio), ""
+		if job.faster > 0 {
+			speed, bar = fmt.Sprintf("%.1fx as fast", ratio), fmt.Sprintf(">= %gx, ", job.faster)
+		} else if job.slower > 0 {
+			bar = fmt.Sprintf("<= %gx, ", job.slower)
+		}
+		rows = append(rows, []string{
+			job.name, seconds(ours), seconds(oneCore), fmt.Sprintf("%.0f", ours.peakMB), seconds(peer), fmt.Sprintf("%.0f", peer.peakMB),
+			speed, fmt.Sprintf("%s%g MB", bar, job.peakMB), verdict(met), job.peer,
+		})
+	}
+	return allMet, printTable([]string{"job", "s", "s on 1 core", "MB", "peer s", "peer MB", "ratio", "bar", "", "peer"}, rows)
+}
+
+func seconds(c cost) string { return fmt.Sprintf("%.2f", c.wall.Seconds()) }
+
+// measure takes turns with the peer. A slow peer runs once, for all its jobs.
+func (job *filterJob) measure(slowPeers map[string]cost) (ours, oneCore, peer cost, err error) {
+	if job.prepare != nil {
+		if err = job.prepare(); err != nil {
+			return
+		}
+	}
+	run := func(best *cost, line string) {
+		var c cost
+		if err == nil {
+			c, err = measure(line)
+			*best = best.best(c)
+		}
+	}
+	for i := range *runs {
+		if run(&ours, job.ours); i < 2 {
+			run(&oneCore, "taskset -pc 0 $$ > /dev/null; "+job.ours)
+		}
+		if slow, ok := slowPeers[job.peer]; ok {
+			peer = slow
+		} else if run(&peer, job.peer); peer.wall > slowPeerTime {
+			slowPeers[job.peer] = peer
+		}
+	}
+	return
+}
