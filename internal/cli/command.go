@@ -59,6 +59,14 @@ type Status int
 
 func (s Status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+type statusError struct {
+	error
+	status int
+}
+
+// WithStatus returns an error that is reported as usual, but with another exit status.
+func WithStatus(status int, err error) error { return statusError{err, status} }
+
 // Main runs the command and exits.
 func (c *Command) Main() { os.Exit(c.Execute(os.Args[1:])) }
 
@@ -102,7 +110,11 @@ func (c *Command) app(job *Job) *urfave.App {
 // status prints err, if it needs saying, and returns the exit status.
 func (j *Job) status(err error) int {
 	var status Status
+	var failure statusError
 	switch {
+	case errors.As(err, &failure):
+		j.printf("error: %v", err)
+		return failure.status
 	case errors.As(err, &status):
 		return int(status)
 	case errors.As(err, new(usageError)):

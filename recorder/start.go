@@ -1,0 +1,216 @@
+//go:build linux
+
+package recorder
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/pkg/writer"
+	"github.com/perfpipe/perfpipe/recorder/internal/bpf"
+	"github.com/perfpipe/perfpipe/recorder/internal/capture"
+	"github.com/perfpipe/perfpipe/recorder/internal/event"
+	"github.com/perfpipe/perfpipe/recorder/internal/ring"
+	"github.com/perfpipe/perfpipe/recorder/internal/tasks"
+	"github.com/perfpipe/perfpipe/recorder/internal/watch"
+)
+
+// How much sideband the side thread keeps. A flight recorder needs it back to
+// its oldest sample; a rotation only across the seam.
+const (
+	overwriteHistory = 8 << 20
+	rotationHistory  = 1 << 20
+)
+
+// Start opens the events, creates the output, starts the command if there is
+// one, and returns once sampling has begun. If it fails, the command has not run
+// and Dir is as it was. Otherwise [Recorder.Wait] must be called.
+func Start(c Config) (*Recorder, error) {
+	p, err := newPlan(&c, event.System())
+	if err != nil {
+		return nil, err
+	}
+	r := &Recorder{plan: p, stop: make(chan struct{}, 1), rotate: make(chan struct{}, 1), done: make(chan struct{})}
+	if err := r.start(); err != nil {
+		r.release()
+		if r.out != nil {
+			r.out.discard()
+		}
+		return nil, p.explain(err)
+	}
+	go r.run()
+	return r, nil
+}
+
+func (r *Recorder) start() (err error) {
+	if r.plan.Command != nil {
+		if r.command, err = newLauncher(r.plan.Command); err != nil {
+			return err
+		}
+	}
+	pids, tids, err := r.targets()
+	if err != nil {
+		return err
+	}
+	if err := r.open(tids); err != nil {
+		return err
+	}
+	if r.plan.Pipe != nil {
+		r.out = newPipeOutput(r)
+	} else if r.out, err = newDirectoryOutput(r); err != nil {
+		return err
+	}
+	// Sideband runs before the scan, so that nothing falls between the two.
+	r.cpus.Enable(func(event int) bool { return event == r.tracking })
+	state, err := r.scan(pids)
+	if err != nil {
+		return err
+	}
+	if err := r.out.begin(r.watcher.Start(state, r.out.programs())); err != nil {
+		return err
+	}
+	r.cpus.Enable(func(event int) bool { return event != r.tracking })
+	if r.command == nil {
+		return nil
+	}
+	return r.command.run()
+}
+
+// targets returns the processes to describe and the threads to open events on.
+func (r *Recorder) targets() (pids, tids []int, err error) {
+	p := r.plan
+	switch {
+	case p.systemWide():
+		return nil, []int{ring.AnyTask}, nil
+	case p.onExec:
+		return nil, []int{r.command.tid}, nil
+	case !p.attaches():
+		if err := r.command.hold(); err != nil {
+			return nil, nil, err
+		}
+		return []int{p.Command.Process.Pid}, []int{p.Command.Process.Pid}, nil
+	}
+	for i, id := range slices.Concat(p.PIDs, p.TIDs) {
+		threads := []int{id}
+		pid, err := tasks.ProcessOf(id)
+		if err == nil && i < len(p.PIDs) {
+			threads, err = tasks.Threads(pid)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil, fmt.Errorf("no such process or thread: %d", id)
+		} else if err != nil {
+			return nil, nil, err
+		}
+		pids, tids = append(pids, pid), append(tids, threads...)
+	}
+	slices.Sort(pids)
+	slices.Sort(tids)
+	return slices.Compact(pids), slices.Compact(tids), nil
+}
+
+// open opens all events, giving up what it must, and describes the session.
+func (r *Recorder) open(tids []int) (err error) {
+	p := r.plan
+	p.probeKernel(tids)
+	for err = r.tryOpen(tids); err != nil; err = r.tryOpen(tids) {
+		if !p.relax(err) {
+			return err
+		}
+	}
+	p.reportConcessions()
+	events, index := r.cpus.IDs()
+	if p.onExec {
+		for i := range index {
+			index[i].TID = ring.AnyTask // the launcher's thread is none of the recording's
+		}
+	}
+	r.index, r.kernel = index, newKernelFiles(p.Config, events)
+	if r.session, err = p.session(events); err == nil && p.Compress {
+		r.session.Set(perfdata.FeatureCompressed, writer.CompressedFeature())
+	}
+	return err
+}
+
+func (r *Recorder) tryOpen(tids []int) error {
+	p := r.plan
+	events, cpus, tracking := p.events()
+	group, err := capture.Open(capture.Config{
+		Events: events, CPUs: cpus, TIDs: tids, RingSize: p.ringSize, Compress: p.Compress, Now: p.clock.Now,
+	})
+	if err != nil {
+		return err
+	}
+	side := watch.Config{
+		Event: p.watchEvent(), TIDs: tids, RingSize: p.watchSize,
+		BPF: !p.NoBPF && !p.missingFlags.Has(perfdata.FlagBPFEvent) && bpf.Readable(),
+	}
+	if p.Overwrite {
+		side.History = overwriteHistory
+	} else if p.rotates() {
+		side.History = rotationHistory
+	}
+	if side.BPF || side.History > 0 {
+		side.CPUs = p.online
+	}
+	if r.watcher, err = watch.Open(side); err != nil {
+		group.Close()
+		return err
+	}
+	r.cpus, r.cpuOf, r.tracking = group, cpus, tracking
+	return nil
+}
+
+func (r *Recorder) scan(pids []int) (_ *tasks.State, err error) {
+	if r.plan.systemWide() {
+		if pids, err = tasks.All(); err != nil {
+			return nil, err
+		}
+	}
+	state := tasks.NewState()
+	refused, err := state.Scan(pids, r.plan.dataMaps())
+	if refused > 0 {
+		r.plan.warnf("there is no permission to read the mappings of %d running processes, so their code will have no names; "+
+			"run as root or with CAP_SYS_PTRACE", refused)
+	}
+	return state, err
+}
+
+// withTrailer returns a copy of a synthesized record that the first event's attr describes.
+func (r *Recorder) withTrailer(t perfdata.Timed) perfdata.Timed {
+	t.Record = r.session.Events[0].Attr.WithTrailer(slices.Clip(t.Record), perfdata.Stamp{Time: t.Time})
+	return t
+}
+
+// prologue returns the records that open a piece. history is as the side thread
+// gives it: untimed records, then timed ones, which go after FINISHED_INIT.
+func (r *Recorder) prologue(kernel []perfdata.Mmap, history []perfdata.Timed) []perfdata.Timed {
+	var records []perfdata.Timed
+	for _, index := range perfdata.IDIndexRecords(r.index) {
+		records = append(records, perfdata.Timed{Record: index})
+	}
+	for _, m := range kernel {
+		records = append(records, r.withTrailer(perfdata.Timed{Record: m.Record()}))
+	}
+	end := len(records)
+	for _, t := range history {
+		if records = append(records, r.withTrailer(t)); t.Time == 0 {
+			end++
+		}
+	}
+	return slices.Insert(records, end, perfdata.Timed{Record: perfdata.NewRecord(perfdata.TypeFinishedInit, 0, nil)})
+}
+
+// commandName names the command in the instant between its exec, which starts
+// the sampling, and the kernel's own COMM record.
+func (r *Recorder) commandName() []perfdata.Timed {
+	if !r.plan.onExec {
+		return nil
+	}
+	cmd := r.plan.Command
+	comm := perfdata.Comm{PID: int32(cmd.Process.Pid), TID: int32(cmd.Process.Pid), Name: tasks.ShortName(filepath.Base(cmd.Path))}
+	return []perfdata.Timed{{Record: comm.Record()}}
+}
