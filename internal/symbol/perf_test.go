@@ -147,7 +147,7 @@ func TestKernelSymbolsAgreeWithPerf(t *testing.T) {
 					core.Start, core.Pgoff = addr, addr
 				case f[2] == "_etext":
 					core.End = addr
-				case strings.Contains("tTwW", f[1]) && (core.End == 0 || len(f) == 4) && !strings.HasPrefix(f[2], "__pfx_"):
+				case strings.ContainsAny(f[1], "tTwW") && (core.End == 0 || len(f) == 4) && !strings.HasPrefix(f[2], "__pfx_"):
 					addrs = append(addrs, addr+1)
 				}
 			}

@@ -9,7 +9,7 @@ func (s *Section) eachRelocation(visit func(relocation)) error {
 	if err != nil {
 		return err
 	}
-	f, hasAddend := s.file, s.kind == elf.SHT_RELA
+	f, hasAddend := s.file, s.kind != elf.SHT_REL
 	size := int(f.bySize(4, 8)) * (2 + oneIf(hasAddend))
 	for d := (fields{f, data}); len(d.b) >= size; {
 		r := relocation{addr: d.word(), symbol: d.word() >> f.bySize(8, 32)}

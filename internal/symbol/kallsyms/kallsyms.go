@@ -60,13 +60,14 @@ type parser struct {
 	anyAddress bool
 }
 
-// Parse reads a table. It accepts CRLF, blank lines, upper-case hex and a byte-order mark.
+// Parse reads a table. It accepts any line ending, blank lines, upper-case hex and a byte-order mark.
 func Parse(r io.Reader) (*Table, error) {
 	p := parser{table: Table{Core: &Symbols{}, Modules: map[string]*Symbols{}}}
 	p.current = p.table.Core
 	limited := &io.LimitedReader{R: r, N: MaxBytes}
 	lines := bufio.NewScanner(limited)
 	lines.Buffer(make([]byte, maxLine), maxLine)
+	lines.Split(splitLines)
 	for number := 1; lines.Scan(); number++ {
 		line := lines.Bytes()
 		if number == 1 {
@@ -95,6 +96,19 @@ func Parse(r io.Reader) (*Table, error) {
 		m.finish(p.names.String())
 	}
 	return &p.table, nil
+}
+
+// splitLines is bufio.ScanLines for which a lone CR also ends a line.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	searched := line
+	if advance == 0 {
+		searched = bytes.TrimSuffix(data, []byte("\r"))
+	}
+	if i := bytes.IndexByte(searched, '\r'); i >= 0 {
+		return i + 1, data[:i], nil
+	}
+	return advance, line, err
 }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }

@@ -21,6 +21,7 @@ func TestSpellings(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":            sample,
 		"CRLF":             strings.ReplaceAll(sample, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(sample, "\n", "\r"),
 		"blank lines":      strings.ReplaceAll(sample, "\n", "\n \n"),
 		"upper case":       strings.NewReplacer("ffffffff", "FFFFFFFF", "abc", "ABC").Replace(sample),
 		"spaces":           strings.NewReplacer(" ", "  ", "\t", "   ").Replace(sample),
