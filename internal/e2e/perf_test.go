@@ -63,13 +63,30 @@ func script(t testing.TB, perf, path string, args ...string) []scriptSample {
 		if m := scriptFrameLine.FindStringSubmatch(strings.Replace(line, " (inlined)", " ()", 1)); m != nil && len(samples) > 0 {
 			ip, _ := strconv.ParseUint(m[1], 16, 64)
 			last := &samples[len(samples)-1]
-			last.frames = append(last.frames, scriptFrame{ip, m[2], m[3]})
+			last.frames = append(last.frames, scriptFrame{ip, withoutParameters(m[2]), m[3]})
 		}
 	}
 	slices.SortStableFunc(samples, func(a, b scriptSample) int {
 		return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.tid, b.tid), cmp.Compare(a.event, b.event))
 	})
 	return samples
+}
+
+// withoutParameters turns run(int) const into run. Whether perf prints a C++
+// function's parameters depends on the demangler that it was built with.
+func withoutParameters(symbol string) string {
+	bare, depth := strings.TrimSuffix(symbol, " const"), 0
+	for i := len(bare) - 1; i > 0 && strings.HasSuffix(bare, ")"); i-- {
+		switch bare[i] {
+		case ')':
+			depth++
+		case '(':
+			if depth--; depth == 0 {
+				return bare[:i]
+			}
+		}
+	}
+	return symbol
 }
 
 func printed[T any](items []T) []string {
@@ -89,7 +106,7 @@ func reportedSamples(t testing.TB, perf, path string, args ...string) map[string
 		count, symbol, _ := strings.Cut(line, "\x01")
 		_, symbol, _ = strings.Cut(strings.TrimSpace(symbol), "] ")
 		if n, err := strconv.Atoi(strings.TrimSpace(count)); err == nil && !strings.HasPrefix(symbol, "0x") {
-			counts[symbol] += n
+			counts[withoutParameters(symbol)] += n
 		}
 	}
 	return counts

@@ -37,6 +37,9 @@ func (s *Session) PipeRecords() (records []Record, omitted []Omission, err error
 	sections := s.Sections()
 	for _, f := range slices.Sorted(maps.Keys(sections)) {
 		some, left := featureRecords(f, sections[f])
+		if f == FeatureCPUTopology && len(some) == 1 && s.topologyLacksDies() {
+			some[0] = some[0][:HeaderSize+8+len(sections[f])].sized()
+		}
 		records, omitted = append(records, some...), append(omitted, left...)
 	}
 	records = append(records, featureRecord(FeatureFirstNew, nil))
@@ -54,6 +57,15 @@ func (s *Session) PipeRecords() (records []Record, omitted []Omission, err error
 		records = append(records, b.Record())
 	}
 	return records, omitted, nil
+}
+
+// topologyLacksDies reports whether CPU_TOPOLOGY has one of its older forms.
+// perf tells them apart by size, so it would take padding for the next table.
+func (s *Session) topologyLacksDies() bool {
+	c := cursor{b: s.Features[FeatureCPUTopology]}
+	c.walkShape(features[FeatureCPUTopology].shape, false)
+	cpus, _ := s.CPUs()
+	return len(c.b) <= 8*cpus
 }
 
 func featureRecord(f Feature, payload []byte) Record {

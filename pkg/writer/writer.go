@@ -92,8 +92,8 @@ func (w *Writer) writeOther(t perfdata.Timed) error {
 			return nil
 		}
 	}
-	if len(r)%8 != 0 && len(r) == r.Size() && len(r) < perfdata.MaxRecordSize && kind.Known() && !kind.FromKernel() && kind != perfdata.TypeCompressed {
-		r = perfdata.NewRecord(kind, r.Misc(), r[perfdata.HeaderSize:]) // the newest perf aborts on a misaligned size
+	if needsPadding(r) {
+		r = perfdata.NewRecord(kind, r.Misc(), r[perfdata.HeaderSize:])
 	}
 	w.inPrologue = w.inPrologue && t.Time == 0 && kind != perfdata.TypeFinishedInit
 	// perf looks for the prologue and the tool's own records without decompressing.
@@ -102,6 +102,14 @@ func (w *Writer) writeOther(t perfdata.Timed) error {
 		w.out.flush()
 	}
 	return nil
+}
+
+// needsPadding reports whether r has a misaligned size, on which the newest
+// perf aborts, and would mean the same with zeros after it.
+func needsPadding(r perfdata.Record) bool {
+	kind := r.Type()
+	return len(r)%8 != 0 && len(r) == r.Size() && len(r) < perfdata.MaxRecordSize &&
+		kind.Known() && !kind.FromKernel() && kind != perfdata.TypeCompressed && kind != perfdata.TypeFeature
 }
 
 // Close finishes the recording and stops the writer's goroutines. It does not
