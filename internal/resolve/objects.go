@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/perfpipe/perfpipe/internal/machine"
+	"github.com/perfpipe/perfpipe/internal/origin"
 	"github.com/perfpipe/perfpipe/internal/symbol"
-	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
 // An objectKey is all that an object's names depend on.
@@ -39,13 +39,13 @@ func (p *pass) newObject(place machine.Place) int32 {
 	key := objectKey{kind: f.Kind, path: validText(f.Path), buildID: p.model.BuildID(f)}
 	switch f.Kind {
 	case machine.KindBinary, machine.KindVDSO:
-		key.binary = p.store.Binary(Origin(p.model, f.Machine, p.input.Dir), SymbolFile(p.model, mapping, place))
+		key.binary = p.store.Binary(origin.Of(p.model, f.Machine, p.input.Dir), origin.File(p.model, mapping, place))
 		if key.buildID == "" || key.binary.BuildID() != "" {
 			key.buildID = key.binary.BuildID()
 		}
 	case machine.KindKernel, machine.KindModule:
-		key.kernel = p.store.Kernel(Origin(p.model, f.Machine, p.input.Dir), KernelMap(p.model, f.Machine.Kernel.Core.File))
-		key.code, mapping = KernelMap(p.model, f), machine.Mapping{Start: f.Start, End: f.End, Pgoff: f.Start}
+		key.kernel = p.store.Kernel(origin.Of(p.model, f.Machine, p.input.Dir), origin.KernelMap(p.model, f.Machine.Kernel.Core.File))
+		key.code, mapping = origin.KernelMap(p.model, f), machine.Mapping{Start: f.Start, End: f.End, Pgoff: f.Start}
 	}
 	id, ok := p.objectIDs[key]
 	if !ok {
@@ -56,39 +56,6 @@ func (p *pass) newObject(place machine.Place) int32 {
 		})
 	}
 	return id
-}
-
-// Origin describes a machine to the symbol store. dir is the recording's directory, if any.
-func Origin(model *machine.Model, m *machine.Machine, dir string) symbol.Origin {
-	o := symbol.Origin{Arch: model.Text(perfdata.FeatureArch), KernelBuildID: model.BuildID(m.Kernel.Core.File), Dir: dir, MachinePID: m.PID}
-	switch {
-	case !m.Guest:
-		o.Hostname, o.Release = model.Text(perfdata.FeatureHostname), model.Text(perfdata.FeatureOSRelease)
-	case m.PID == 0:
-		o.MachinePID = -1 // some guest, and so never the host
-	}
-	return o
-}
-
-// SymbolFile describes a user-space mapping to the symbol store.
-func SymbolFile(model *machine.Model, m machine.Mapping, place machine.Place) symbol.File {
-	f := m.File
-	file := symbol.File{
-		Path: f.Path, BuildID: model.BuildID(f), Start: m.Start,
-		Major: f.Major, Minor: f.Minor, Inode: f.Inode, Generation: f.Generation,
-	}
-	if place.Thread != nil {
-		file.PID = place.Thread.Process.PID
-	}
-	return file
-}
-
-// KernelMap describes a kernel or a module to the symbol store.
-func KernelMap(model *machine.Model, f *machine.File) symbol.KernelMap {
-	if f.Kind == machine.KindKernel && f.End == 0 && f.Pgoff == 0 {
-		return symbol.KernelMap{}
-	}
-	return symbol.KernelMap{Name: f.Path + f.Reference, BuildID: model.BuildID(f), Start: f.Start, End: f.End, Pgoff: f.Pgoff}
 }
 
 func standIn(file string) string {

@@ -1,0 +1,61 @@
+// Perfinject adds to a perf recording what its readers will need.
+package main
+
+import (
+	"github.com/perfpipe/perfpipe/internal/cli"
+	"github.com/perfpipe/perfpipe/internal/cli/symbolflags"
+	"github.com/perfpipe/perfpipe/internal/inject"
+)
+
+func main() {
+	(&cli.Command{
+		Name:    "perfinject",
+		Summary: "add to a perf recording what its readers will need",
+		Args:    "[INPUT]",
+		Description: `The input is a directory, a file or a pipe. A regular file gets perf's file
+format; a pipe or >> gets its pipe format. The options combine in one run.
+
+Examples:
+   perfinject -o perf.data run/`,
+		Flags: cli.RecordingFlags(symbolflags.Flags()...),
+		Run:   run,
+	}).Main()
+}
+
+// stages returns the stages that the flags ask for, in the order in which records pass them.
+func stages(_ *cli.Job) ([]inject.Stage, error) {
+	var list []inject.Stage
+	return list, nil
+}
+
+func run(job *cli.Job) error {
+	list, err := stages(job)
+	if err != nil {
+		return err
+	}
+	paths, err := job.InputPaths()
+	if err != nil {
+		return err
+	}
+	if len(paths) > 1 {
+		return cli.Usagef("give one input; perfmerge combines several")
+	}
+	out, err := job.CreateOutput(cli.Binary, paths)
+	if err != nil {
+		return err
+	}
+	store, err := symbolflags.Open(job, false)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	in, err := job.Open(paths[0])
+	if err != nil {
+		return err
+	}
+	src, err := inject.Chain(in, &inject.Env{Store: store, Cache: job.WritableCache(), Report: job, Dir: in.Recording.Dir}, list...)
+	if err != nil {
+		return err
+	}
+	return job.WriteRecording(out, src)
+}
