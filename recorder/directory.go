@@ -3,6 +3,7 @@
 package recorder
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -32,8 +33,8 @@ type piece struct {
 	dir     *output.Directory
 	history []perfdata.Timed // for its prologue
 	running *host.Kernel
-	saved   bool // kernelFiles.saveIn has had its turn
-	symbols bool // and has left a copy of them
+	tried   bool // to save the symbols of running
+	symbols bool // with success
 	born    time.Time
 }
 
@@ -68,7 +69,11 @@ func (o *directoryOutput) newPiece(path string) (*piece, error) {
 func (o *directoryOutput) programs() watch.Sink { return o.current.dir }
 
 func (o *directoryOutput) begin(history []perfdata.Timed) error {
-	o.current.history, o.current.born = history, time.Now()
+	p := o.current
+	p.history, p.born = history, time.Now()
+	if !p.dir.HasRoom(symbolsRoom) { // the samples might leave none
+		return o.describe(p, "")
+	}
 	return nil
 }
 
@@ -83,23 +88,29 @@ func (o *directoryOutput) started() error {
 	if err := o.kernel.cacheVDSO(p.running); err != nil {
 		o.plan.notef("perf will not name vDSO frames: %v", err)
 	}
-	// The names come first: the kernel takes a while to list its symbols.
-	if err := p.dir.WriteHeader(p.running.BuildIDs(), o.prologue(nil, p.history)); err != nil {
-		return err
+	if o.kernel.slow() { // a kill in the meantime should not cost the processes' names
+		if err := p.dir.WriteHeader(p.running.BuildIDs(), o.prologue(nil, p.history)); err != nil {
+			return err
+		}
 	}
 	return o.describe(p, "")
 }
 
 // describe writes all of a piece but its streams.
 func (o *directoryOutput) describe(p *piece, sameSymbols string) error {
+	if p.running.VDSO != nil {
+		if err := p.dir.SaveKernelFile("vdso", bytes.NewReader(p.running.VDSO)); err != nil {
+			return err
+		}
+	}
 	if p.dir.HasRoom(symbolsRoom) {
-		o.saveKernel(p, sameSymbols)
+		o.saveSymbols(p, sameSymbols)
 	}
 	return o.writeHeader(p)
 }
 
-func (o *directoryOutput) saveKernel(p *piece, sameSymbols string) {
-	p.saved, p.symbols = true, o.kernel.saveIn(p.dir, p.running, sameSymbols) != "" || p.symbols
+func (o *directoryOutput) saveSymbols(p *piece, same string) {
+	p.tried, p.symbols = true, o.kernel.saveIn(p.dir, p.running, same)
 }
 
 func (o *directoryOutput) writeHeader(p *piece) error {
@@ -185,13 +196,13 @@ func (o *directoryOutput) closePiece(p *piece, tallies []capture.Tally, failed, 
 	stale := o.plan.Overwrite || p.dir.HeaderIsStale()
 	running := host.ReadKernel()
 	if slices.ContainsFunc(running.Modules, func(m host.Module) bool { return !slices.Contains(p.running.Modules, m) }) {
-		p.running, p.saved, stale = running, false, true
+		p.running, p.tried, stale = running, false, true
 	}
 	if stale {
 		err = o.writeHeader(p)
 	}
-	if !p.saved {
-		o.saveKernel(p, "")
+	if !p.tried {
+		o.saveSymbols(p, "")
 	}
 	if err = cmp.Or(err, p.dir.Finish(tallies, !failed && err == nil)); rename {
 		err = cmp.Or(err, p.dir.Rename(o.stampedPath()))

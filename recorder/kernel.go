@@ -47,12 +47,15 @@ func (k *kernelFiles) check(err error) {
 // locate finds the kernel's image, once. The kernel is slow to list its
 // symbols, so a copy of them is read if there is one.
 func (k *kernelFiles) locate(copyPath string) {
-	if k.symbols && k.image.Len == 0 {
+	if k.slow() {
 		var err error
 		k.image, err = host.Image(cmp.Or(copyPath, host.KallsymsPath))
 		k.check(err)
 	}
 }
+
+// slow reports whether mappings has yet to wait for that list.
+func (k *kernelFiles) slow() bool { return k.symbols && k.image.Len == 0 }
 
 func (k *kernelFiles) mappings(running *host.Kernel) []perfdata.Mmap {
 	if k.locate(""); !k.symbols {
@@ -98,23 +101,22 @@ func (k *kernelFiles) saveInCache(running *host.Kernel) {
 	}
 }
 
-// saveIn copies the files into a piece. same is another piece's copy of the
-// same symbols, to be shared, or "". It returns the path of this piece's, or "".
-func (k *kernelFiles) saveIn(dir *output.Directory, running *host.Kernel, same string) (saved string) {
-	var err error
-	if running.VDSO != nil {
-		err = dir.SaveKernelFile("vdso", bytes.NewReader(running.VDSO))
+// saveIn copies the symbols into a piece or, failing that, into the cache. same
+// is another piece's copy to share, or "". It reports whether the piece has them.
+func (k *kernelFiles) saveIn(dir *output.Directory, running *host.Kernel, same string) bool {
+	if !k.symbols {
+		return false
 	}
-	if err == nil && k.symbols {
-		saved, err = dir.KernelFile(symbolsFile), dir.SaveKernelFile("modules", bytes.NewReader(running.ModuleList))
-		if err == nil && (same == "" || os.Link(same, saved) != nil) {
-			err = withSymbols(func(symbols io.Reader) error { return dir.SaveKernelFile(symbolsFile, symbols) })
-		}
+	path := dir.KernelFile(symbolsFile)
+	err := dir.SaveKernelFile("modules", bytes.NewReader(running.ModuleList))
+	if err == nil && (same == "" || os.Link(same, path) != nil) {
+		err = withSymbols(func(symbols io.Reader) error { return dir.SaveKernelFile(symbolsFile, symbols) })
 	}
 	if err != nil {
-		k.config.warnf("kernel frames will have names only on this machine until it reboots: %v", err)
-		return ""
+		k.config.warnf("the recording lacks the kernel's symbols, so another machine cannot name kernel frames: %v", err)
+		k.saveInCache(running)
+		return false
 	}
-	k.locate(saved)
-	return saved
+	k.locate(path)
+	return true
 }

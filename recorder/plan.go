@@ -194,6 +194,9 @@ func (p *plan) common(a *perfdata.Attr, leader bool) {
 	a.SampleType |= stampFields
 	a.Flags |= perfdata.FlagSampleIDAll | perfdata.FlagUseClockID | perfdata.FlagWatermark
 	a.ClockID, a.Wakeup = int32(p.clock), uint32(p.ringSize/4)
+	if p.RotateSize > 0 { // a piece grows only when a ring is drained
+		a.Wakeup = uint32(min(int64(a.Wakeup), max(p.RotateSize/8, 1)))
+	}
 	a.ReadFormat |= (perfdata.ReadID | perfdata.ReadLost) &^ p.missingFormat
 	if p.inherit {
 		a.Flags |= perfdata.FlagInherit
@@ -252,6 +255,10 @@ func (p *plan) sampling(e *event.Event, leader bool) ring.Event {
 			r.Name += ":"
 		}
 		r.Name += "u"
+	}
+	// Newer kernels want privilege for kernel frames, even of an event that excludes the kernel.
+	if a.Flags.Has(perfdata.FlagExcludeKernel) && a.SampleType.Has(perfdata.SampleCallchain) {
+		a.Flags |= perfdata.FlagExcludeCallchainKernel
 	}
 	return r
 }

@@ -67,7 +67,7 @@ func (p *plan) relax(err error) bool {
 		e.Attr.Flags = e.Attr.Flags.WithPrecision(precision - 1)
 	case invalid && !e.ChoseGuests && !p.systemWide():
 		e.ChoseGuests = true // some PMUs cannot leave guests out
-	case (invalid || unsupported(err)) && len(p.Events) == 0 && !p.fellBack:
+	case (invalid || unsupported(err) || denied(err)) && len(p.Events) == 0 && !p.fellBack:
 		p.fellBack = true
 		return p.parseEvents([]string{fallbackEvent}) == nil
 	default:

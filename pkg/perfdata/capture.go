@@ -7,22 +7,23 @@ import (
 
 // The flags that bear only on making a recording.
 const (
-	FlagDisabled             Flags = 1 << 0
-	FlagPinned               Flags = 1 << 2
-	FlagExclusive            Flags = 1 << 3
-	FlagExcludeIdle          Flags = 1 << 7
-	FlagMmap                 Flags = 1 << 8
-	FlagComm                 Flags = 1 << 9
-	FlagEnableOnExec         Flags = 1 << 12
-	FlagTask                 Flags = 1 << 13
-	FlagWatermark            Flags = 1 << 14
-	FlagMmapData             Flags = 1 << 17
-	FlagExcludeCallchainUser Flags = 1 << 22
-	FlagMmap2                Flags = 1 << 23
-	FlagCommExec             Flags = 1 << 24
-	FlagKsymbol              Flags = 1 << 29
-	FlagBPFEvent             Flags = 1 << 30
-	FlagBuildID              Flags = 1 << 34
+	FlagDisabled               Flags = 1 << 0
+	FlagPinned                 Flags = 1 << 2
+	FlagExclusive              Flags = 1 << 3
+	FlagExcludeIdle            Flags = 1 << 7
+	FlagMmap                   Flags = 1 << 8
+	FlagComm                   Flags = 1 << 9
+	FlagEnableOnExec           Flags = 1 << 12
+	FlagTask                   Flags = 1 << 13
+	FlagWatermark              Flags = 1 << 14
+	FlagMmapData               Flags = 1 << 17
+	FlagExcludeCallchainKernel Flags = 1 << 21
+	FlagExcludeCallchainUser   Flags = 1 << 22
+	FlagMmap2                  Flags = 1 << 23
+	FlagCommExec               Flags = 1 << 24
+	FlagKsymbol                Flags = 1 << 29
+	FlagBPFEvent               Flags = 1 << 30
+	FlagBuildID                Flags = 1 << 34
 )
 
 // MaxPrecision is the highest value of an attr's precise_ip.
