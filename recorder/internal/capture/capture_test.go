@@ -1,0 +1,55 @@
+//go:build linux
+
+package capture
+
+import (
+	"runtime"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfpipe/perfpipe/internal/testenv"
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/ring"
+)
+
+type discard struct{}
+
+func (discard) Append(records []byte) (int, error) { return len(records), nil }
+
+func TestRecordingAllocatesNothing(t *testing.T) {
+	testenv.PerfEvents(t)
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		t.Fatal(err)
+	}
+	cpu := 0
+	for !allowed.IsSet(cpu) {
+		cpu++
+	}
+	runtime.LockOSThread() // this thread is sampled, and ends with the test
+	pin(cpu)
+	attr, _ := perfdata.GenericEvent("cpu-clock")
+	attr.SamplePeriod, attr.SampleType, attr.Wakeup = 100_000, perfdata.SampleIP|perfdata.SampleTime, 512
+	attr.Flags = perfdata.FlagExcludeKernel | perfdata.FlagWatermark
+	for _, compress := range []bool{false, true} {
+		g, err := Open(Config{
+			Events: []ring.Event{{Attr: attr}}, CPUs: []int{cpu}, TIDs: []int{unix.Gettid()},
+			RingSize: 64 << 10, Compress: compress, Now: func() uint64 { return 1 },
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		g.Attach([]Sink{discard{}})
+		// Each run spans at least one pass of the thread. The count is the whole process's.
+		allocations := testing.AllocsPerRun(20, func() {
+			for before := g.Written(); g.Written() == before; {
+				continue
+			}
+		})
+		tally := g.Cut(nil, 0)[0]
+		if g.Close(); allocations > 0 || tally.Samples == 0 {
+			t.Errorf("compress %v: %v allocations for each pass, and %d samples", compress, allocations, tally.Samples)
+		}
+	}
+}
