@@ -7,10 +7,12 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
+func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
+
 // The scripts see the commands on PATH and the bundled recordings in $DATA.
-func TestScripts(t *testing.T) {
+func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", binDir()+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("DATA", bundled())
