@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/cpulist"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
-	"github.com/perfpipe/perfpipe/recorder/internal/cpulist"
 	"github.com/perfpipe/perfpipe/recorder/internal/event"
 	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"

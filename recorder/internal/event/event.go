@@ -15,8 +15,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/cpulist"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
-	"github.com/perfpipe/perfpipe/recorder/internal/cpulist"
 )
 
 // ErrUnavailable is wrapped by errors that lie with the machine and not the text.

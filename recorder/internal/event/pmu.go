@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/cpulist"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
-	"github.com/perfpipe/perfpipe/recorder/internal/cpulist"
 )
 
 // A pmu is one directory of /sys/bus/event_source/devices.

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/perfpipe/perfpipe/internal/cpulist"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
-	"github.com/perfpipe/perfpipe/recorder/internal/cpulist"
 )
 
 // CPUs returns one of the kernel's lists of CPUs: "online" or "present".

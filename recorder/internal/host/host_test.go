@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/perfpipe/perfpipe/recorder/internal/cpulist"
+	"github.com/perfpipe/perfpipe/internal/cpulist"
 )
 
 const (

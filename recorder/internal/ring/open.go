@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/perfpipe/perfpipe/internal/cpulist"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
-	"github.com/perfpipe/perfpipe/recorder/internal/cpulist"
 )
 
 // AnyTask is the tid that stands for every task on a CPU.
