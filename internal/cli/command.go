@@ -38,7 +38,8 @@ func Version() string {
 	return "devel"
 }
 
-// A Command describes one program. -q, --stats, --help and --version are added to its flags.
+// A Command describes one program. -q, --stats, --generate, --help and --version
+// are added to its flags.
 type Command struct {
 	Name, Summary string
 	Args          string // the synopsis after the flags
@@ -86,6 +87,7 @@ func (c *Command) app(job *Job) *urfave.App {
 	flags := append(slices.Clone(c.Flags),
 		&urfave.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print only warnings and errors"},
 		&urfave.StringFlag{Name: "stats", Usage: "write the summary to `FILE` as JSON", TakesFile: true},
+		&urfave.StringFlag{Name: "generate", Usage: generateUsage},
 	)
 	for _, f := range flags {
 		if b, ok := f.(*urfave.BoolFlag); ok {
@@ -99,6 +101,9 @@ func (c *Command) app(job *Job) *urfave.App {
 		OnUsageError:   func(_ *urfave.Context, err error, _ bool) error { return usageError{err} },
 		ExitErrHandler: func(*urfave.Context, error) {},
 		Action: func(ctx *urfave.Context) error {
+			if ctx.IsSet("generate") {
+				return generate(ctx.App, ctx.String("generate"))
+			}
 			job.Context, job.quiet = ctx, ctx.Bool("quiet")
 			return c.Run(job)
 		},
