@@ -21,6 +21,7 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/event"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 func TestAttachToSelf(t *testing.T) {
@@ -82,9 +83,9 @@ func describe(p *plan) string {
 			{fmt.Sprint("every", a.SamplePeriod), !a.Flags.Has(perfdata.FlagFreq) && !a.Dummy()},
 			{"weighted", a.SampleType.Has(perfdata.SamplePeriod)},
 			{"guests", !a.Flags.Has(perfdata.FlagExcludeGuest) && !a.Dummy()},
-			{"sideband", a.Flags.Has(perfdata.FlagMmap2)},
+			{"sideband", a.Flags.Has(wire.FlagMmap2)},
 			{"switches", a.Flags.Has(perfdata.FlagContextSwitch)},
-			{strings.Repeat("p", a.Flags.Precision()), a.Flags.Precision() > 0},
+			{strings.Repeat("p", wire.Precision(a.Flags)), wire.Precision(a.Flags) > 0},
 		} {
 			if trait.has {
 				line += " " + trait.name

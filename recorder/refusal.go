@@ -13,6 +13,7 @@ import (
 	"github.com/perfpipe/perfpipe/recorder/internal/event"
 	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 func isAny(err error, errnos ...unix.Errno) bool {
@@ -34,9 +35,9 @@ func unsupported(err error) bool {
 // tries a dummy, as a real event has many other reasons to be invalid.
 func (p *plan) probeKernel(tids []int) {
 	for _, giveUp := range []func(){
-		func() { p.missingFormat |= perfdata.ReadLost },                           // 6.0
-		func() { p.missingFlags |= perfdata.FlagBuildID },                         // 5.12
-		func() { p.missingFlags |= perfdata.FlagKsymbol | perfdata.FlagBPFEvent }, // 5.1
+		func() { p.missingFormat |= perfdata.ReadLost },                   // 6.0
+		func() { p.missingFlags |= wire.FlagBuildID },                     // 5.12
+		func() { p.missingFlags |= wire.FlagKsymbol | wire.FlagBPFEvent }, // 5.1
 	} {
 		r, err := ring.Open([]ring.Event{p.dummy(p.sideband())}, p.online[0], tids[:1])
 		if err == nil {
@@ -59,12 +60,12 @@ func (p *plan) relax(err error) bool {
 		return false
 	}
 	e := p.parsed()[refused.Index]
-	precision, invalid := e.Attr.Flags.Precision(), isAny(err, unix.EINVAL, unix.EOPNOTSUPP)
+	precision, invalid := wire.Precision(e.Attr.Flags), isAny(err, unix.EINVAL, unix.EOPNOTSUPP)
 	switch {
 	case denied(err) && !p.userOnly && canDropKernel(e):
 		p.userOnly = true
 	case invalid && e.BestPrecision && precision > 0:
-		e.Attr.Flags = e.Attr.Flags.WithPrecision(precision - 1)
+		e.Attr.Flags = wire.WithPrecision(e.Attr.Flags, precision-1)
 	case invalid && !e.ChoseGuests && !p.systemWide():
 		e.ChoseGuests = true // some PMUs cannot leave guests out
 	case (invalid || unsupported(err) || denied(err)) && len(p.Events) == 0 && !p.fellBack:
@@ -146,7 +147,7 @@ func (p *plan) explainOpen(e *ring.OpenError) string {
 		return "the call graph is deeper than sysctl kernel.perf_event_max_stack allows"
 	case isAny(e, unix.EBUSY):
 		return "another program has exclusive use of the PMU"
-	case isAny(e, unix.EINVAL, unix.EOPNOTSUPP) && a.Flags.Precision() > 0:
+	case isAny(e, unix.EINVAL, unix.EOPNOTSUPP) && wire.Precision(a.Flags) > 0:
 		return "the PMU may not offer that precision: try fewer :p, or :P"
 	case unsupported(e):
 		return "this machine cannot sample that event (many virtual machines have no hardware counters): try -e cpu-clock"

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -17,6 +16,7 @@ import (
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
 	"github.com/perfpipe/perfpipe/recorder/internal/tasks"
 	"github.com/perfpipe/perfpipe/recorder/internal/watch"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 // How much sideband the side thread keeps. A flight recorder needs it back to
@@ -146,7 +146,7 @@ func (r *Recorder) tryOpen(tids []int) error {
 	}
 	side := watch.Config{
 		Event: p.watchEvent(), TIDs: tids, RingSize: p.watchSize,
-		BPF: !p.NoBPF && !p.missingFlags.Has(perfdata.FlagBPFEvent) && bpf.Readable(),
+		BPF: !p.NoBPF && !p.missingFlags.Has(wire.FlagBPFEvent) && bpf.Readable(),
 	}
 	if p.Overwrite {
 		side.History = overwriteHistory
@@ -177,40 +177,4 @@ func (r *Recorder) scan(pids []int) (_ *tasks.State, err error) {
 			"run as root or with CAP_SYS_PTRACE", refused)
 	}
 	return state, err
-}
-
-// withTrailer returns a copy of a synthesized record that the first event's attr describes.
-func (r *Recorder) withTrailer(t perfdata.Timed) perfdata.Timed {
-	t.Record = r.session.Events[0].Attr.WithTrailer(slices.Clip(t.Record), perfdata.Stamp{Time: t.Time})
-	return t
-}
-
-// prologue returns the records that open a piece. history is as the side thread
-// gives it: untimed records, then timed ones, which go after FINISHED_INIT.
-func (r *Recorder) prologue(kernel []perfdata.Mmap, history []perfdata.Timed) []perfdata.Timed {
-	var records []perfdata.Timed
-	for _, index := range perfdata.IDIndexRecords(r.index) {
-		records = append(records, perfdata.Timed{Record: index})
-	}
-	for _, m := range kernel {
-		records = append(records, r.withTrailer(perfdata.Timed{Record: m.Record()}))
-	}
-	end := len(records)
-	for _, t := range history {
-		if records = append(records, r.withTrailer(t)); t.Time == 0 {
-			end++
-		}
-	}
-	return slices.Insert(records, end, perfdata.Timed{Record: perfdata.NewRecord(perfdata.TypeFinishedInit, 0, nil)})
-}
-
-// commandName names the command in the instant between its exec, which starts
-// the sampling, and the kernel's own COMM record.
-func (r *Recorder) commandName() []perfdata.Timed {
-	if !r.plan.onExec {
-		return nil
-	}
-	cmd := r.plan.Command
-	comm := perfdata.Comm{PID: int32(cmd.Process.Pid), TID: int32(cmd.Process.Pid), Name: tasks.ShortName(filepath.Base(cmd.Path))}
-	return []perfdata.Timed{{Record: comm.Record()}}
 }

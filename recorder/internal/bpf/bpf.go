@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 var le = binary.LittleEndian
@@ -189,8 +190,8 @@ func readBTF(id uint32) ([]byte, error) {
 }
 
 // Entry returns the program's entry for BPF_PROG_INFO.
-func (p *Program) Entry() perfdata.FeatureEntry {
-	return perfdata.BPFProgramEntry(p.info, p.data, 1<<len(arrays)-1)
+func (p *Program) Entry() wire.FeatureEntry {
+	return wire.ProgramEntry(p.info, p.data, 1<<len(arrays)-1)
 }
 
 // Records returns what the kernel would have written when the program was
@@ -208,11 +209,11 @@ func (p *Program) Records() []perfdata.Record {
 			name = "_" + name
 		}
 		k := perfdata.Ksymbol{
-			Addr: le.Uint64(p.parts[addresses][8*i:]), Len: le.Uint32(p.parts[lengths][4*i:]), Kind: perfdata.KsymbolBPF,
+			Addr: le.Uint64(p.parts[addresses][8*i:]), Len: le.Uint32(p.parts[lengths][4*i:]), Kind: wire.KsymbolBPF,
 			Name: fmt.Sprintf("bpf_prog_%x%s", p.parts[tags][8*i:][:8], name),
 		}
 		records = append(records, k.Record())
 	}
-	loaded := perfdata.BPFEvent{Loaded: true, ID: p.ID, Tag: [8]byte(p.info[tagAt:])}
+	loaded := wire.BPFEvent{Loaded: true, ID: p.ID, Tag: [8]byte(p.info[tagAt:])}
 	return append(records, loaded.Record())
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/perfpipe/perfpipe/internal/testenv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 type discard struct{}
@@ -29,9 +30,9 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 	}
 	runtime.LockOSThread() // this thread is sampled, and ends with the test
 	pin(cpu)
-	attr, _ := perfdata.GenericEvent("cpu-clock")
+	attr := perfdata.Attr{Type: perfdata.PMUSoftware} // cpu-clock
 	attr.SamplePeriod, attr.SampleType, attr.Wakeup = 100_000, perfdata.SampleIP|perfdata.SampleTime, 512
-	attr.Flags = perfdata.FlagExcludeKernel | perfdata.FlagWatermark
+	attr.Flags = perfdata.FlagExcludeKernel | wire.FlagWatermark
 	for _, compress := range []bool{false, true} {
 		g, err := Open(Config{
 			Events: []ring.Event{{Attr: attr}}, CPUs: []int{cpu}, TIDs: []int{unix.Gettid()},

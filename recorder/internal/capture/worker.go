@@ -179,17 +179,16 @@ func (w *worker) writeLost() {
 	var byEvent, untold []byte
 	for i := range w.ring.Counters {
 		c := &w.ring.Counters[i]
-		lost := perfdata.Lost{ID: c.ID, Count: c.Lost()}
-		if lost.Count == 0 {
+		lost := c.Lost()
+		if lost == 0 {
 			continue
 		}
 		attr := &w.group.config.Events[c.Event].Attr
 		if stamp.ID = c.ID; !w.group.rotated {
-			byEvent = append(byEvent, attr.WithTrailer(lost.SamplesRecord(), stamp)...)
+			byEvent = append(byEvent, attr.WithTrailer(perfdata.NewRecord(perfdata.TypeLostSamples, 0, perfdata.NewWords(lost)), stamp)...)
 		}
-		if total += lost.Count; total > w.told {
-			lost.Count = total - w.told
-			untold = attr.WithTrailer(lost.Record(), stamp)
+		if total += lost; total > w.told {
+			untold = attr.WithTrailer(perfdata.NewRecord(perfdata.TypeLost, 0, perfdata.NewWords(c.ID, total-w.told)), stamp)
 		}
 	}
 	w.tally.Lost += total - min(total, w.told)

@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 func files(all ...map[string]string) fstest.MapFS {
@@ -88,14 +89,14 @@ func TestOptions(t *testing.T) {
 	for text, want := range map[string]perfdata.Attr{
 		"cycles:u":                    {Flags: notUser},
 		"cycles:kG":                   {Flags: perfdata.FlagExcludeUser | perfdata.FlagExcludeHV | perfdata.FlagExcludeHost},
-		"cycles:Hpp":                  {Flags: perfdata.FlagExcludeGuest.WithPrecision(2)},
+		"cycles:Hpp":                  {Flags: wire.WithPrecision(perfdata.FlagExcludeGuest, 2)},
 		"cycles:GH":                   {},
 		"{cycles:u}:S":                {Flags: notUser, SampleType: perfdata.SampleRead},
 		"cycles/freq=99/u":            {Flags: notUser | perfdata.FlagFreq, SamplePeriod: 99},
 		"cycles/period=010,config2/":  {SamplePeriod: 10, Config2: 1},
 		"cpu/mem-loads,ldlat=30/":     {Type: 4, Config: 0x1cd, Config1: 30},
 		"sched:sched_switch:u":        {Type: 2, Config: 300, Flags: notUser},
-		"cycles/max-stack=0x10/:Iupp": {SampleMaxStack: 16, Flags: (notUser | perfdata.FlagExcludeIdle).WithPrecision(2)},
+		"cycles/max-stack=0x10/:Iupp": {SampleMaxStack: 16, Flags: wire.WithPrecision(notUser|wire.FlagExcludeIdle, 2)},
 	} {
 		if groups, err := catalog(plainPMUs).Parse(text); err != nil || groups[0].Events[0].Attr != want {
 			t.Errorf("%s gives %+v, %v; want %+v", text, groups, err, want)
@@ -125,7 +126,7 @@ func TestTracingDataReadsBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	var s perfdata.Session
-	s.SetTracingData(data)
+	s.Set(perfdata.FeatureTracingData, data)
 	formats, err := s.TraceFormats()
 	if err != nil || len(formats) != 2 || formats[0].System != "ftrace" || formats[1].Name != "sched_switch" || formats[1].ID != 300 {
 		t.Errorf("%+v, %v", formats, err)

@@ -28,7 +28,7 @@ func generic(name string) (perfdata.Attr, bool) {
 	if canonical, ok := aliases[name]; ok {
 		name = canonical
 	}
-	if attr, ok := perfdata.GenericEvent(name); ok {
+	if attr, ok := numbered(name); ok {
 		return attr, true
 	}
 	if code, ok := strings.CutPrefix(name, "r"); ok {
@@ -41,6 +41,20 @@ func generic(name string) (perfdata.Attr, bool) {
 			if rest, ok := strings.CutPrefix(strings.ToLower(name), spelling+"-"); ok {
 				config, ok := cacheAccess(rest)
 				return perfdata.Attr{Type: perfdata.PMUCache, Config: uint64(cache) | config}, ok
+			}
+		}
+	}
+	return perfdata.Attr{}, false
+}
+
+// numbered finds the hardware or software event to which readers give that name.
+func numbered(name string) (perfdata.Attr, bool) {
+	const configs = 16 // more than either kind has
+	for _, kind := range []uint32{perfdata.PMUHardware, perfdata.PMUSoftware} {
+		for config := range uint64(configs) {
+			plain := perfdata.Attr{Type: kind, Config: config, Flags: perfdata.FlagExcludeGuest} // named without modifiers
+			if s := (perfdata.Session{Events: []perfdata.Event{{Attr: plain}}}); s.EventName(0) == name {
+				return perfdata.Attr{Type: kind, Config: config}, true
 			}
 		}
 	}

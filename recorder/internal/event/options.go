@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 const modifierLetters = "ukhGHIpPSDe"
@@ -26,9 +27,9 @@ func (e *Event) modify(letters string) error {
 		perfdata.FlagExcludeHV:     e.ChoseModes && !has("h"),
 		perfdata.FlagExcludeGuest:  e.ChoseGuests && !has("G"),
 		perfdata.FlagExcludeHost:   e.ChoseGuests && !has("H"),
-		perfdata.FlagExcludeIdle:   has("I"),
-		perfdata.FlagPinned:        has("D"),
-		perfdata.FlagExclusive:     has("e"),
+		wire.FlagExcludeIdle:       has("I"),
+		wire.FlagPinned:            has("D"),
+		wire.FlagExclusive:         has("e"),
 	} {
 		if set {
 			e.Attr.Flags |= flag
@@ -38,13 +39,13 @@ func (e *Event) modify(letters string) error {
 		e.Attr.SampleType |= perfdata.SampleRead
 	}
 	precision := strings.Count(letters, "p")
-	if precision > perfdata.MaxPrecision {
+	if precision > wire.MaxPrecision {
 		return fmt.Errorf("the highest precision is :ppp")
 	}
 	if e.BestPrecision {
-		precision = perfdata.MaxPrecision
+		precision = wire.MaxPrecision
 	}
-	e.Attr.Flags = e.Attr.Flags.WithPrecision(precision)
+	e.Attr.Flags = wire.WithPrecision(e.Attr.Flags, precision)
 	return nil
 }
 

@@ -45,15 +45,6 @@ func (c *Catalog) pmus() []pmu {
 	return pmus
 }
 
-// PMUTypes returns the Attr.Type of each PMU.
-func (c *Catalog) PMUTypes() map[string]uint32 {
-	types := map[string]uint32{}
-	for _, p := range c.pmus() {
-		types[p.name] = p.kind
-	}
-	return types
-}
-
 // hybridCores returns the PMU of each kind of core, if there are several kinds.
 func (c *Catalog) hybridCores() []pmu {
 	if cores := slices.DeleteFunc(c.pmus(), func(p pmu) bool { return !p.partial }); len(cores) > 1 {

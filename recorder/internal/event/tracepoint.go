@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -68,29 +67,4 @@ func (c *Catalog) tracepoints(system, pattern string, s spelling) ([]Event, erro
 		events = append(events, e)
 	}
 	return events, nil
-}
-
-// TracingData gathers what readers need to decode the given values of Event.Tracepoint.
-func (c *Catalog) TracingData(tracepoints []string) (*perfdata.TracingData, error) {
-	tracefs, err := c.Tracefs()
-	if err != nil {
-		return nil, err
-	}
-	read := func(name string) []byte {
-		text, failure := fs.ReadFile(tracefs, name)
-		if failure != nil {
-			err = fmt.Errorf("%w: in tracefs: %w; run as root", ErrUnavailable, failure)
-		}
-		return text
-	}
-	t := &perfdata.TracingData{
-		PageSize: os.Getpagesize(), HeaderPage: read("events/header_page"), HeaderEvent: read("events/header_event"),
-		Formats: map[string][][]byte{},
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(tracepoints))) {
-		system := path.Dir(name)
-		t.Formats[system] = append(t.Formats[system], read("events/"+name+"/format"))
-	}
-	t.PrintkFormats, _ = fs.ReadFile(tracefs, "printk_formats") // only constant strings in fields need it
-	return t, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/writer"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 var finishedRound = perfdata.NewRecord(perfdata.TypeFinishedRound, 0, nil)
@@ -63,7 +64,7 @@ func (p *Pipe) write(b []byte) {
 }
 
 // Store writes a BPF program or its BTF. The next Round reports a failure.
-func (p *Pipe) Store(entry perfdata.FeatureEntry) {
+func (p *Pipe) Store(entry wire.FeatureEntry) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if r, fits := entry.Record(); !fits {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 // A stream is one data.N file.
@@ -61,12 +62,12 @@ type sideStream struct {
 	mu       sync.Mutex
 	create   func() (*stream, error)
 	stream   *stream
-	oversize []perfdata.FeatureEntry
+	oversize []wire.FeatureEntry
 	err      error
 }
 
 // Store saves a BPF program or its BTF. Any goroutine may call it. Finish reports a failure.
-func (d *Directory) Store(entry perfdata.FeatureEntry) {
+func (d *Directory) Store(entry wire.FeatureEntry) {
 	s := &d.side
 	s.mu.Lock()
 	defer s.mu.Unlock()

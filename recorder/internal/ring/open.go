@@ -18,6 +18,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/cpulist"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 // AnyTask is the tid that stands for every task on a CPU.
@@ -161,7 +162,7 @@ func Touched(size int) []byte {
 // that wait for an exec or start with their group's leader.
 func (r *Ring) Enable(pick func(event int) bool) error {
 	for _, c := range r.Counters {
-		if c.attr.Flags&(perfdata.FlagDisabled|perfdata.FlagEnableOnExec) == perfdata.FlagDisabled && pick(c.Event) {
+		if c.attr.Flags&(wire.FlagDisabled|wire.FlagEnableOnExec) == wire.FlagDisabled && pick(c.Event) {
 			if err := unix.IoctlSetInt(c.fd, unix.PERF_EVENT_IOC_ENABLE, 0); err != nil {
 				return fmt.Errorf("starting the events of CPU %d: %w", r.CPU, err)
 			}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 // exitGrace is how long a thread is remembered after its EXIT record, since it
@@ -35,12 +36,12 @@ type process struct {
 type State struct {
 	processes map[int32]*process
 	symbols   map[uint64]perfdata.Ksymbol // by address
-	programs  map[uint32]perfdata.BPFEvent
+	programs  map[uint32]wire.BPFEvent
 }
 
 // NewState returns a State in which nothing runs.
 func NewState() *State {
-	return &State{processes: map[int32]*process{}, symbols: map[uint64]perfdata.Ksymbol{}, programs: map[uint32]perfdata.BPFEvent{}}
+	return &State{processes: map[int32]*process{}, symbols: map[uint64]perfdata.Ksymbol{}, programs: map[uint32]wire.BPFEvent{}}
 }
 
 func (s *State) process(pid int32) *process {
@@ -79,7 +80,7 @@ func (s *State) Apply(r perfdata.Record) {
 			s.symbols[k.Addr] = k
 		}
 	case perfdata.TypeBPFEvent:
-		if e := r.BPFEvent(); e.Loaded {
+		if e := wire.ParseBPFEvent(r); e.Loaded {
 			s.programs[e.ID] = e
 		} else {
 			delete(s.programs, e.ID)

@@ -18,6 +18,7 @@ import (
 	"github.com/perfpipe/perfpipe/recorder/internal/bpf"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
 	"github.com/perfpipe/perfpipe/recorder/internal/tasks"
+	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
 
 // rest is the pause after a busy pass. It keeps a storm of forks from costing a
@@ -25,7 +26,7 @@ import (
 const rest = 2 * time.Millisecond
 
 // A Sink stores BPF programs and their BTF. It reports its own failures.
-type Sink interface{ Store(perfdata.FeatureEntry) }
+type Sink interface{ Store(wire.FeatureEntry) }
 
 // Config says what to watch.
 type Config struct {
@@ -153,8 +154,8 @@ func (w *Watcher) take(r perfdata.Record) {
 		w.report.Lost += r.Lost().Count
 		return
 	}
-	if r.Type() == perfdata.TypeBPFEvent && w.config.BPF && r.BPFEvent().Loaded {
-		if _, err := w.store(r.BPFEvent().ID); errors.Is(err, fs.ErrNotExist) {
+	if r.Type() == perfdata.TypeBPFEvent && w.config.BPF && wire.ParseBPFEvent(r).Loaded {
+		if _, err := w.store(wire.ParseBPFEvent(r).ID); errors.Is(err, fs.ErrNotExist) {
 			w.report.Unloaded++
 		}
 	}
@@ -179,7 +180,7 @@ func (w *Watcher) store(id uint32) (*bpf.Program, error) {
 	w.stored[program] = true
 	if btf := (stored{perfdata.FeatureBPFBTF, p.BTFID}); p.BTF != nil && !w.stored[btf] {
 		w.stored[btf] = true
-		w.sink.Store(perfdata.BTFEntry(p.BTFID, p.BTF))
+		w.sink.Store(wire.BTFEntry(p.BTFID, p.BTF))
 	}
 	w.sink.Store(p.Entry())
 	return p, nil
