@@ -41,6 +41,9 @@ func limitsFor(streams int) limits {
 	return limits{batch: min(max(8<<20/max(streams, 1), 16<<10), 256<<10), round: 1 << 20, memory: 24 << 20, fanIn: 64}
 }
 
+// popSize is how many records move at once: few enough to stay in the first-level cache.
+const popSize = 256
+
 var (
 	finishedInit  = perfdata.NewRecord(perfdata.TypeFinishedInit, 0, nil)
 	finishedRound = perfdata.NewRecord(perfdata.TypeFinishedRound, 0, nil)
@@ -52,9 +55,11 @@ type Merger struct {
 	spill  spillFile
 	limits limits
 
-	out        []perfdata.Timed
-	started    bool // FINISHED_INIT is out
-	ended      bool
+	buffer     []perfdata.Timed
+	popped     []perfdata.Timed // the part of buffer that is not yet handed out
+	marker     [1]perfdata.Timed
+	failure    error // or io.EOF
+	started    bool  // FINISHED_INIT is out
 	sinceRound int
 	newest     uint64
 	late       uint64
@@ -64,7 +69,7 @@ type Merger struct {
 func New[S Source](sources []S) *Merger { return newMerger(sources, limitsFor(len(sources))) }
 
 func newMerger[S Source](sources []S, l limits) *Merger {
-	m := &Merger{limits: l, out: make([]perfdata.Timed, 0, 512)}
+	m := &Merger{limits: l, buffer: make([]perfdata.Timed, popSize)}
 	var s *sorter
 	for _, source := range sources {
 		// Streams with no order share a sorter, and so its memory.
@@ -82,62 +87,65 @@ func newMerger[S Source](sources []S, l limits) *Merger {
 // the next call. With a live source, all that can be released is returned, and
 // closed by a FINISHED_ROUND, before Next waits for more.
 func (m *Merger) Next() ([]perfdata.Timed, error) {
-	out := m.out[:0]
-	for len(out) == 0 {
-		if m.ended {
-			return nil, io.EOF
+	for m.failure == nil {
+		if m.sinceRound >= m.limits.round {
+			return m.endRound(), nil
 		}
-		if err := m.tree.prepare(); errors.Is(err, io.EOF) {
-			m.ended = true
-			out = m.endRound(m.start(out))
-		} else if err != nil {
-			return nil, err
-		} else {
-			out = m.take(out)
+		if len(m.popped) == 0 {
+			if m.failure = m.tree.prepare(); m.failure != nil {
+				break
+			}
+			m.popped = m.buffer[:m.tree.pop(m.buffer)]
+		}
+		if !m.started && m.popped[0].Time != 0 {
+			return m.start(), nil
+		}
+		if records := m.take(); len(records) > 0 {
+			return records, nil
+		}
+		if m.popped = m.popped[1:]; m.sinceRound > 0 { // a live source's marker
+			return m.endRound(), nil
 		}
 	}
-	return out, nil
-}
-
-// take moves records from the tree until out is full or a stream must be read,
-// which may reuse the storage of those already taken.
-func (m *Merger) take(out []perfdata.Timed) []perfdata.Timed {
-	for len(out) < cap(out)-2 && !m.tree.dry() {
-		t := m.tree.pop()
-		if t.Time != 0 {
-			out = m.start(out)
-			if t.Time < m.newest {
-				m.late++
-			}
-			m.newest = max(m.newest, t.Time)
-		} else if isMarker(t) {
-			out = m.endRound(out)
-			continue
-		}
-		out = append(out, t)
-		if m.started {
-			if m.sinceRound += len(t.Record); m.sinceRound >= m.limits.round {
-				out = m.endRound(out)
-			}
-		}
+	switch {
+	case !errors.Is(m.failure, io.EOF):
+	case !m.started:
+		return m.start(), nil
+	case m.sinceRound > 0:
+		return m.endRound(), nil
 	}
-	return out
+	return nil, m.failure
 }
 
-func (m *Merger) start(out []perfdata.Timed) []perfdata.Timed {
+// take returns the popped records up to where a marker is, or belongs.
+func (m *Merger) take() []perfdata.Timed {
+	n, size, newest := 0, m.sinceRound, m.newest
+	for ; n < len(m.popped) && size < m.limits.round; n++ {
+		t := &m.popped[n]
+		if t.Time == 0 && isMarker(*t) || t.Time != 0 && !m.started {
+			break
+		}
+		if t.Time < newest && t.Time != 0 {
+			m.late++
+		}
+		newest, size = max(newest, t.Time), size+len(t.Record)
+	}
 	if m.started {
-		return out
+		m.sinceRound, m.newest = size, newest
 	}
-	m.started = true
-	return append(out, perfdata.Timed{Record: finishedInit})
+	records := m.popped[:n:n]
+	m.popped = m.popped[n:]
+	return records
 }
 
-func (m *Merger) endRound(out []perfdata.Timed) []perfdata.Timed {
-	if m.sinceRound == 0 {
-		return out
-	}
-	m.sinceRound = 0
-	return append(out, perfdata.Timed{Record: finishedRound})
+func (m *Merger) start() []perfdata.Timed {
+	m.started, m.marker[0] = true, perfdata.Timed{Record: finishedInit}
+	return m.marker[:]
+}
+
+func (m *Merger) endRound() []perfdata.Timed {
+	m.sinceRound, m.marker[0] = 0, perfdata.Timed{Record: finishedRound}
+	return m.marker[:]
 }
 
 // Late returns how many records have come out after a newer one.

@@ -87,8 +87,8 @@ func (r *runs) next() ([]perfdata.Timed, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	for r.out = r.out[:0]; len(r.out) < 1024 && !r.merge.dry(); {
-		r.out = append(r.out, r.merge.pop())
+	if r.out == nil {
+		r.out = make([]perfdata.Timed, popSize)
 	}
-	return r.out, nil
+	return r.out[:r.merge.pop(r.out)], nil
 }

@@ -1,6 +1,7 @@
 package ordered
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -12,6 +13,7 @@ import (
 // A cursor is a position in a sorted sequence that arrives in slices.
 type cursor struct {
 	ready []perfdata.Timed
+	at    int // in ready
 	// next returns at least one more record, or io.EOF. It may reuse the
 	// storage of the records it returned before.
 	next func() ([]perfdata.Timed, error)
@@ -31,45 +33,38 @@ const exhausted = 1 << 32
 type tree struct {
 	cursors []cursor
 	losers  []key // node i's children are 2i and 2i+1; cursor c is leaf len+c
-	top     key
 	winner  int
-	built   bool
+	ended   bool
 }
 
 func (t *tree) add(next func() ([]perfdata.Timed, error)) {
 	t.cursors = append(t.cursors, cursor{next: next})
 }
 
-// dry reports whether prepare must be called before pop.
-func (t *tree) dry() bool { return !t.built || len(t.cursors[t.winner].ready) == 0 }
-
 // prepare makes pop possible, or returns io.EOF.
-func (t *tree) prepare() error {
+func (t *tree) prepare() (err error) {
+	var top key
 	switch {
-	case len(t.cursors) == 0:
+	case t.ended || len(t.cursors) == 0:
 		return io.EOF
-	case !t.built:
+	case t.losers == nil:
 		t.losers = make([]key, len(t.cursors))
-		top, err := t.build(1)
-		if err != nil {
-			return err
-		}
-		t.top, t.winner, t.built = top, int(uint32(top.rank)), true
-	case t.dry() && t.top.rank < exhausted:
-		k, err := t.refill(t.winner)
-		if err != nil {
-			return err
-		}
-		t.replay(k)
+		top, err = t.build(1)
+	case t.cursors[t.winner].at < len(t.cursors[t.winner].ready):
+		return nil
+	default:
+		top, err = t.refill(t.winner)
+		top = replay(t.losers, t.winner, top)
 	}
-	if t.top.rank >= exhausted {
-		return io.EOF
+	if t.winner, t.ended = int(uint32(top.rank)), err != nil || top.rank >= exhausted; t.ended {
+		return cmp.Or(err, io.EOF)
 	}
 	return nil
 }
 
 func (t *tree) refill(i int) (k key, err error) {
 	c := &t.cursors[i]
+	c.at = 0
 	if c.ready, err = c.next(); errors.Is(err, io.EOF) {
 		return key{math.MaxUint64, exhausted + uint64(i)}, nil
 	} else if err != nil {
@@ -99,21 +94,32 @@ func match(a, b key) (winner, loser key) {
 	return key{a.time ^ time, a.rank ^ rank}, key{b.time ^ time, b.rank ^ rank}
 }
 
-// replay gives the winner's cursor the key k, and finds the new winner.
-func (t *tree) replay(k key) {
-	for node := (len(t.losers) + t.winner) / 2; node > 0; node /= 2 {
-		k, t.losers[node] = match(k, t.losers[node])
+// replay gives the winner's cursor the key k, and returns the new winner's.
+func replay(losers []key, winner int, k key) key {
+	for node := uint(len(losers)+winner) / 2; node > 0; node /= 2 {
+		k, losers[node] = match(k, losers[node])
 	}
-	t.top, t.winner = k, int(uint32(k.rank))
+	return k
 }
 
-// pop takes the oldest record. A cursor that runs dry stays the winner until
-// prepare, so that the record outlives this call.
-func (t *tree) pop() perfdata.Timed {
-	c := &t.cursors[t.winner]
-	oldest := c.ready[0]
-	if c.ready = c.ready[1:]; len(c.ready) > 0 {
-		t.replay(key{c.ready[0].Time, uint64(t.winner)})
+// pop moves the oldest records to dst, until that is full or a cursor runs dry.
+// Such a cursor stays the winner until prepare, so that its records outlive this call.
+func (t *tree) pop(dst []perfdata.Timed) (n int) {
+	cursors, losers, winner := t.cursors, t.losers, t.winner
+	if c := &cursors[0]; len(cursors) == 1 {
+		n = copy(dst, c.ready[c.at:])
+		c.at += n
+		return n
 	}
-	return oldest
+	for n < len(dst) {
+		c := &cursors[winner]
+		dst[n] = c.ready[c.at]
+		n, c.at = n+1, c.at+1
+		if c.at >= len(c.ready) {
+			break
+		}
+		winner = int(uint32(replay(losers, winner, key{c.ready[c.at].Time, uint64(winner)}).rank))
+	}
+	t.winner = winner
+	return n
 }

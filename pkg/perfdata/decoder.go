@@ -12,6 +12,7 @@ type layout struct {
 	timeAt         int  // 0 without SampleTime
 	fixed          int  // size of the header and the sampleFixed fields
 	simple         bool // nothing follows them but, perhaps, a call chain
+	chained        bool // simple, and a call chain does
 	branchCounters bool
 }
 
@@ -64,6 +65,7 @@ func newDecoder(events []Event) (*Decoder, error) {
 			simple:         !t.Has(^(sampleFixed | SampleCallchain)),
 			branchCounters: a.BranchSampleType&BranchCounters != 0,
 		}
+		l.chained = l.simple && t.Has(SampleCallchain)
 		if t.Has(SampleTime) {
 			l.timeAt = HeaderSize + 8*t.count(SampleIdentifier|SampleIP|SampleTID)
 		}
@@ -201,13 +203,44 @@ func (d *Decoder) checkSample(r Record) (time uint64, ok bool) {
 	return time, true
 }
 
+// AppendSamples frames the run of whole, well-formed, timed samples that data
+// starts with, as Check would, and returns its size in bytes.
+func (d *Decoder) AppendSamples(dst []Timed, data []byte) (_ []Timed, size int) {
+	var l *layout
+	var id uint64 // of the sample that l was found for
+	for len(data)-size >= HeaderSize {
+		header := le.Uint64(data[size:])
+		n := int(header >> 48)
+		if Type(header) != TypeSample || n < max(HeaderSize, d.sampleID+8) || n > len(data)-size {
+			break
+		}
+		r := Record(data[size : size+n : size+n])
+		if l == nil || d.sampleID != 0 && le.Uint64(r[d.sampleID:]) != id {
+			event := d.sampleEvent(r)
+			if event < 0 || d.layouts[event].timeAt == 0 {
+				break
+			}
+			l, id = &d.layouts[event], le.Uint64(r[d.sampleID:])
+		}
+		if !l.exact(r) && !d.plausible(l, r) {
+			break
+		}
+		time := le.Uint64(r[l.timeAt:])
+		if time == 0 || time == NoTime {
+			break
+		}
+		dst, size = append(dst, Timed{Time: time, Record: r}), size+n
+	}
+	return dst, size
+}
+
 // exact is the quick test for the common layouts.
 func (l *layout) exact(r Record) bool {
 	rest := len(r) - l.fixed
-	if !l.simple || !l.SampleType.Has(SampleCallchain) {
-		return l.simple && rest == 0
+	if l.chained {
+		return rest >= 8 && rest&7 == 0 && le.Uint64(r[l.fixed:]) == uint64(rest)/8-1
 	}
-	return rest >= 8 && rest%8 == 0 && le.Uint64(r[l.fixed:]) == uint64(rest/8-1)
+	return l.simple && rest == 0
 }
 
 // plausible lets a sample be longer than its layout, as newer fields and some

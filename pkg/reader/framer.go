@@ -198,25 +198,13 @@ func (f *framer) scan(b *perfdata.Batch, at int) (framed, need int, err error) {
 	}
 }
 
-// scanSamples is scan's inner loop for what nearly all records are: whole,
-// little-endian, timed samples.
+// scanSamples is scan's fast way through what nearly all records are.
 func (l *layout) scanSamples(b *perfdata.Batch, at int) int {
-	data, records, decoder := b.Data, b.Records, l.decoder
-	for len(data)-at >= perfdata.HeaderSize {
-		header := binary.LittleEndian.Uint64(data[at:])
-		end := at + int(header>>48)
-		if perfdata.Type(header) != perfdata.TypeSample || end < at+perfdata.HeaderSize || end > len(data) {
-			break
-		}
-		r := perfdata.Record(data[at:end:end])
-		time, ok := decoder.Check(r)
-		if !ok || time == perfdata.NoTime {
-			break
-		}
-		records, l.last, at = append(records, perfdata.Timed{Time: time, Record: r}), time, end
+	var size int
+	if b.Records, size = l.decoder.AppendSamples(b.Records, b.Data[at:]); size > 0 {
+		l.last = b.Records[len(b.Records)-1].Time
 	}
-	b.Records = records
-	return at
+	return at + size
 }
 
 // measure returns the type of the record that data starts with, and its length

@@ -71,7 +71,7 @@ func (w *Writer) finishFile() error {
 // sections adds to the session's features those that describe this file.
 func (w *Writer) sections() map[perfdata.Feature][]byte {
 	sections := w.session.Sections()
-	if w.first > 1 { // 1 is the place of samples that have no time
+	if w.first > 1 && w.first <= w.last { // 1 is the place of samples that have no time
 		sections[perfdata.FeatureSampleTime] = perfdata.NewWords(w.first, w.last)
 	}
 	if marks := w.out.marks; len(marks) > 0 {

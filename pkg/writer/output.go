@@ -49,13 +49,17 @@ func newOutput(dst io.Writer) *output {
 func (o *output) plain(b []byte) { o.add(b, false) }
 
 func (o *output) add(b []byte, compress bool) {
-	c := o.current
-	if len(c.data)+len(b) > chunkSize || c.compress != compress {
-		o.flush()
-		c = o.current
-		c.compress = compress
-	}
+	c := o.roomFor(len(b), compress)
 	c.data = append(c.data, b...)
+}
+
+// roomFor returns the chunk that the next size bytes go in.
+func (o *output) roomFor(size int, compress bool) *chunk {
+	if len(o.current.data)+size > chunkSize || o.current.compress != compress {
+		o.flush()
+		o.current.compress = compress
+	}
+	return o.current
 }
 
 // marked adds a plain record, and notes where it lands and its Size.

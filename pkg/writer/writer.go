@@ -12,6 +12,7 @@ package writer
 import (
 	"errors"
 	"io"
+	"math"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -36,7 +37,7 @@ type Writer struct {
 }
 
 func newWriter(dst io.Writer, s *perfdata.Session, o Options) *Writer {
-	w := &Writer{session: s.Clone(), out: newOutput(dst), compress: o.Compress, inPrologue: true}
+	w := &Writer{session: s.Clone(), out: newOutput(dst), compress: o.Compress, inPrologue: true, first: math.MaxUint64}
 	if o.Compress {
 		w.session.Set(perfdata.FeatureCompressed, CompressedFeature())
 	}
@@ -64,21 +65,31 @@ func (w *Writer) Omitted() []perfdata.Omission { return w.omitted }
 
 // Write writes records, and keeps none of their bytes.
 func (w *Writer) Write(records ...perfdata.Timed) error {
-	for i := range records {
-		t := &records[i]
-		if t.Record.Type() != perfdata.TypeSample {
-			if err := w.writeOther(*t); err != nil {
-				return err
-			}
-			continue
+	for len(records) > 0 {
+		if records[0].Record.Type() == perfdata.TypeSample {
+			records = records[w.writeSamples(records):]
+		} else if err := w.writeOther(records[0]); err != nil {
+			return err
+		} else {
+			records = records[1:]
 		}
-		if w.first == 0 || t.Time < w.first {
-			w.first = t.Time
-		}
-		w.last, w.inPrologue = max(w.last, t.Time), false
-		w.out.add(t.Record, w.compress)
 	}
 	return w.out.err()
+}
+
+// writeSamples writes the samples that records starts with, as far as they fit one chunk.
+func (w *Writer) writeSamples(records []perfdata.Timed) (n int) {
+	c := w.out.roomFor(len(records[0].Record), w.compress)
+	data, first, last := c.data, w.first, w.last
+	for ; n < len(records); n++ {
+		t := &records[n]
+		if t.Record.Type() != perfdata.TypeSample || len(data)+len(t.Record) > chunkSize && n > 0 {
+			break
+		}
+		data, first, last = append(data, t.Record...), min(first, t.Time), max(last, t.Time)
+	}
+	c.data, w.first, w.last, w.inPrologue = data, first, last, false
+	return n
 }
 
 func (w *Writer) writeOther(t perfdata.Timed) error {
