@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -56,7 +55,7 @@ func mergeUpTo(list []*run, limit uint64) *tree {
 			if err := run.load(); err != nil {
 				return nil, err
 			}
-			n := sort.Search(len(run.loaded), func(i int) bool { return run.loaded[i].Time > limit })
+			n := firstAfter(run.loaded, limit)
 			if n == 0 {
 				return nil, io.EOF
 			}

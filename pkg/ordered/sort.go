@@ -1,27 +1,31 @@
 package ordered
 
 import (
-	"slices"
+	"math/bits"
+	"sort"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
-// sortByTime is a stable natural merge sort. A round is a few long sorted runs,
-// one per ring, so it takes about log2(rings) passes. It returns the result and
-// the other buffer.
-func sortByTime(records, spare []perfdata.Timed) (sorted, other []perfdata.Timed) {
-	for {
-		middle := runEnd(records, 0)
-		if middle == len(records) {
-			return records, spare
+// sortByTime is a stable natural merge sort, in place but for spare, which it
+// returns. A round is a few long sorted runs, one per ring, and only the parts
+// of them that overlap in time are moved. records[:sorted] is one run.
+func sortByTime(records []perfdata.Timed, sorted int, spare []perfdata.Timed) []perfdata.Timed {
+	// Where the runs start that are not yet merged. As in Timsort, each is over
+	// twice as long as the next, so there are fewer than 64.
+	starts := make([]int, 1, 64)
+	for end := runEnd(records, max(sorted-1, 0)); ; end = runEnd(records, end) {
+		for n := len(starts); n > 1; n-- {
+			start, middle := starts[n-2], starts[n-1]
+			if end < len(records) && middle-start > 2*(end-middle) {
+				break
+			}
+			spare, starts = mergeRuns(records[start:end], middle-start, spare), starts[:n-1]
 		}
-		spare = slices.Grow(spare[:0], len(records))[:len(records)]
-		for start := 0; start < len(records); middle = runEnd(records, start) {
-			end := runEnd(records, middle)
-			mergeRuns(spare[start:end], records[start:middle], records[middle:end])
-			start = end
+		if end == len(records) {
+			return spare
 		}
-		records, spare = spare, records
+		starts = append(starts, end)
 	}
 }
 
@@ -33,15 +37,24 @@ func runEnd(records []perfdata.Timed, start int) int {
 	return min(end, len(records))
 }
 
-func mergeRuns(dst, a, b []perfdata.Timed) {
-	n := 0
-	for ; len(a) > 0 && len(b) > 0; n++ {
-		if b[0].Time < a[0].Time {
-			dst[n], b = b[0], b[1:]
-		} else {
-			dst[n], a = a[0], a[1:]
-		}
+// firstAfter returns the index of the first of sorted records that is newer than time.
+func firstAfter(records []perfdata.Timed, time uint64) int {
+	return sort.Search(len(records), func(i int) bool { return records[i].Time > time })
+}
+
+// mergeRuns merges records[:middle] and records[middle:].
+func mergeRuns(records []perfdata.Timed, middle int, spare []perfdata.Timed) []perfdata.Timed {
+	start := firstAfter(records[:middle], records[middle].Time)
+	end := middle + firstAfter(records[middle:], records[middle-1].Time)
+	spare = append(spare[:0], records[start:end]...)
+	dst, a, aEnd := records[start:end], 0, middle-start
+	b := aEnd
+	for a < aEnd && b < len(spare) { // no branch could predict which run is next
+		_, borrow := bits.Sub64(spare[b].Time, spare[a].Time, 0)
+		second := int(borrow)
+		dst[a+b-aEnd] = spare[a+(b-a)&-second]
+		a, b = a+1-second, b+second
 	}
-	n += copy(dst[n:], a)
-	copy(dst[n:], b)
+	copy(dst[a+b-aEnd:], spare[a:aEnd]) // what is left of the second run is in place
+	return spare
 }

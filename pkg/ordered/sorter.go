@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"sort"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -204,7 +203,7 @@ func (s *sorter) due() (limit uint64, due bool) {
 func (s *sorter) release(limit uint64) []perfdata.Timed {
 	s.sort()
 	s.fresh = 0
-	s.out = sort.Search(len(s.queue), func(i int) bool { return s.queue[i].Time > limit })
+	s.out = firstAfter(s.queue, limit)
 	if s.runs.begin(s.queue[:s.out], limit) {
 		return nil
 	}
@@ -213,7 +212,7 @@ func (s *sorter) release(limit uint64) []perfdata.Timed {
 
 func (s *sorter) sort() {
 	if s.jumbled {
-		s.queue, s.spare = sortByTime(s.queue, s.spare)
+		s.spare = sortByTime(s.queue, s.sorted, s.spare)
 	}
 	s.sorted, s.jumbled = len(s.queue), false
 }

@@ -35,7 +35,13 @@ type tree struct {
 	losers  []key // node i's children are 2i and 2i+1; cursor c is leaf len+c
 	winner  int
 	ended   bool
+	// warm is a sum of no meaning. Go has no prefetch, so pop loads what will
+	// soon be needed, and the cache misses overlap instead of following each other.
+	warm uint64
 }
+
+// manyStreams is more than the processor's own prefetcher follows.
+const manyStreams = 16
 
 func (t *tree) add(next func() ([]perfdata.Timed, error)) {
 	t.cursors = append(t.cursors, cursor{next: next})
@@ -105,7 +111,7 @@ func replay(losers []key, winner int, k key) key {
 // pop moves the oldest records to dst, until that is full or a cursor runs dry.
 // Such a cursor stays the winner until prepare, so that its records outlive this call.
 func (t *tree) pop(dst []perfdata.Timed) (n int) {
-	cursors, losers, winner := t.cursors, t.losers, t.winner
+	cursors, losers, winner, warm := t.cursors, t.losers, t.winner, t.warm
 	if c := &cursors[0]; len(cursors) == 1 {
 		n = copy(dst, c.ready[c.at:])
 		c.at += n
@@ -118,8 +124,20 @@ func (t *tree) pop(dst []perfdata.Timed) (n int) {
 		if c.at >= len(c.ready) {
 			break
 		}
-		winner = int(uint32(replay(losers, winner, key{c.ready[c.at].Time, uint64(winner)}).rank))
+		warm += c.ready[min(c.at+2, len(c.ready)-1)].Time
+		k := key{c.ready[c.at].Time, uint64(winner)}
+		for node := uint(len(losers)+winner) / 2; node > 0; node /= 2 { // replay, without the call
+			k, losers[node] = match(k, losers[node])
+		}
+		winner = int(uint32(k.rank))
 	}
-	t.winner = winner
+	if len(cursors) > manyStreams {
+		for i := range dst[:n] {
+			r := dst[i].Record
+			last := len(r) - 1
+			warm += uint64(r[0] + r[min(64, last)] + r[min(128, last)] + r[min(192, last)] + r[last])
+		}
+	}
+	t.winner, t.warm = winner, warm
 	return n
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
+	"slices"
 )
 
 // sums adds up the samples that have the same task and stack, in the order of
@@ -16,7 +18,10 @@ type sums struct {
 	// pages hold the entries end to end, so that a hit touches one place.
 	pages [][]byte
 	count int
-	key   []byte
+
+	group []pending
+	keys  []byte
+	warm  uint64 // a sum of no meaning, for loads that only fill the cache
 }
 
 // An entry is a u64 count, a u64 sum of periods, a u32 key length and the key,
@@ -39,25 +44,75 @@ func entrySize(key []byte) int { return (entryHeader + len(key) + entryAlign - 1
 
 func newSums() sums { return sums{seed: maphash.MakeSeed(), slots: make([]uint64, 1<<12)} }
 
+// A pending sample has its key in sums.keys.
+type pending struct {
+	hash, period uint64
+	keyEnd       int
+}
+
+// groupSize is how many samples are looked up together, so that their cache misses overlap.
+const groupSize = 64
+
 func (s *sums) add(task int32, stack []int32, period uint64) {
-	key := binary.LittleEndian.AppendUint32(s.key[:0], uint32(task))
-	for _, location := range stack {
-		key = binary.AppendUvarint(key, locationID(location))
+	start := len(s.keys)
+	s.keys = appendLocations(binary.LittleEndian.AppendUint32(s.keys, uint32(task)), stack)
+	s.group = append(s.group, pending{maphash.Bytes(s.seed, s.keys[start:]) >> 32, period, len(s.keys)})
+	if len(s.group) == groupSize {
+		s.flush()
 	}
-	s.key = key
-	e := s.find(key)
-	binary.LittleEndian.PutUint64(e, e.samples()+1)
-	binary.LittleEndian.PutUint64(e[8:], e.period()+period)
+}
+
+// appendLocations writes each id as a varint, with no branch on its length below 2^28.
+func appendLocations(b []byte, stack []int32) []byte {
+	n := len(b)
+	b = slices.Grow(b, binary.MaxVarintLen32*len(stack))
+	b = b[:cap(b)]
+	for _, location := range stack {
+		id := uint32(locationID(location))
+		if id >= 1<<28 {
+			n += binary.PutUvarint(b[n:], uint64(id))
+			continue
+		}
+		more := uint(bits.Len32(id|1)-1) * 37 >> 8 // divides by 7
+		spread := id&0x7f | id<<1&0x7f00 | id<<2&0x7f0000 | id<<3&0x7f000000
+		binary.LittleEndian.PutUint32(b[n:], spread|0x808080>>((24-8*more)&31))
+		n += int(more) + 1
+	}
+	return b[:n]
+}
+
+func (s *sums) flush() {
+	mask, warm := uint64(len(s.slots)-1), s.warm
+	for _, p := range s.group {
+		warm += s.slots[p.hash&mask]
+	}
+	for _, p := range s.group {
+		if slot := s.slots[p.hash&mask]; slot != 0 && slot>>32 == p.hash {
+			warm += s.entryOf(slot).samples()
+		}
+	}
+	start := 0
+	for _, p := range s.group {
+		e := s.find(s.keys[start:p.keyEnd], p.hash)
+		binary.LittleEndian.PutUint64(e, e.samples()+1)
+		binary.LittleEndian.PutUint64(e[8:], e.period()+p.period)
+		start = p.keyEnd
+	}
+	s.keys, s.group, s.warm = s.keys[:0], s.group[:0], warm
+}
+
+func (s *sums) entryOf(slot uint64) entry {
+	at := uint64(uint32(slot)-1) * entryAlign
+	return s.pages[at/pageSize][at%pageSize:]
 }
 
 // find returns key's entry, which it makes if there is none.
-func (s *sums) find(key []byte) entry {
-	hash, mask := maphash.Bytes(s.seed, key)>>32, uint64(len(s.slots)-1)
+func (s *sums) find(key []byte, hash uint64) entry {
+	mask := uint64(len(s.slots) - 1)
 	i := hash & mask
 	for ; s.slots[i] != 0; i = (i + 1) & mask {
 		if s.slots[i]>>32 == hash {
-			at := uint64(uint32(s.slots[i])-1) * entryAlign
-			if e := entry(s.pages[at/pageSize][at%pageSize:]); bytes.Equal(e.key(), key) {
+			if e := s.entryOf(s.slots[i]); bytes.Equal(e.key(), key) {
 				return e
 			}
 		}
@@ -95,6 +150,7 @@ func (s *sums) grow() {
 }
 
 func (s *sums) all(yield func(entry) bool) {
+	s.flush()
 	for _, page := range s.pages {
 		for ; len(page) > 0; page = page[entrySize(entry(page).key()):] {
 			if !yield(page) {
