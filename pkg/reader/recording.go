@@ -58,8 +58,8 @@ func Open(path string) (*Recording, error) {
 }
 
 // New reads a recording from src, which it does not close; name is for
-// messages. The file format needs seeking, so unless src is a regular file it
-// is first copied to the temporary directory.
+// messages. The file format needs seeking, so unless src is a regular file, a
+// *bytes.Reader or the like, it is first copied to the temporary directory.
 func New(name string, src io.Reader) (*Recording, error) {
 	r := &Recording{Name: name}
 	return r.opened(r.openSingle(src))

@@ -24,7 +24,7 @@ const (
 
 // openSingle opens an input that is one sequence of bytes.
 func (r *Recording) openSingle(src io.Reader) error {
-	whole := regularFile(src)
+	whole := seekable(src)
 	if whole != nil {
 		src = io.NewSectionReader(whole, 0, whole.Size())
 	}
@@ -83,21 +83,33 @@ func parseMagic(start []byte) (order binary.ByteOrder, headerSize uint64) {
 	return order, order.Uint64(start[8:])
 }
 
-// regularFile returns the rest of src if it can be read at any offset.
-func regularFile(src io.Reader) *io.SectionReader {
-	f, ok := src.(*os.File)
+// seekable returns the rest of src if it can be read at any offset.
+func seekable(src io.Reader) *io.SectionReader {
+	var size int64
+	switch src := src.(type) {
+	case *os.File:
+		stat, err := src.Stat()
+		if err != nil || !stat.Mode().IsRegular() {
+			return nil
+		}
+		size = stat.Size()
+	case interface{ Size() int64 }:
+		size = src.Size()
+	default:
+		return nil
+	}
+	file, ok := src.(interface {
+		io.ReaderAt
+		io.Seeker
+	})
 	if !ok {
 		return nil
 	}
-	stat, err := f.Stat()
-	if err != nil || !stat.Mode().IsRegular() {
-		return nil
-	}
-	at, err := f.Seek(0, io.SeekCurrent)
+	at, err := file.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return nil
 	}
-	return io.NewSectionReader(f, at, max(stat.Size()-at, 0))
+	return io.NewSectionReader(file, at, max(size-at, 0))
 }
 
 func (r *Recording) spool(src io.Reader) (*io.SectionReader, error) {
