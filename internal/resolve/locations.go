@@ -3,6 +3,7 @@ package resolve
 import (
 	"math/bits"
 
+	"github.com/perfpipe/perfpipe/internal/hugepage"
 	"github.com/perfpipe/perfpipe/internal/symbol"
 )
 
@@ -46,7 +47,7 @@ func (t *locationTable) get(k locationKey) int32 { return t.slot(k).location - 1
 func (t *locationTable) put(k locationKey, location int32) {
 	if t.used++; 2*t.used > len(t.slots) {
 		old := t.slots
-		t.slots, t.shift = make([]locationSlot, 2*len(old)), t.shift-1
+		t.slots, t.shift = hugepage.Make[locationSlot](2*len(old)), t.shift-1
 		for _, s := range old {
 			if s.location != 0 {
 				*t.slot(locationKey{s.offset, s.object}) = s

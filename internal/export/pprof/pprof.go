@@ -57,7 +57,7 @@ func (w *Writer) Write(b *resolve.Batch) error {
 			}
 		}
 	}
-	return nil
+	return w.sums.spill.err
 }
 
 // Close writes the profile.

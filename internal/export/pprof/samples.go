@@ -1,6 +1,7 @@
 package pprof
 
 import (
+	"cmp"
 	"io"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -122,5 +123,5 @@ func (w *Writer) writeSamples(out io.Writer, labels [][]byte, columns []int, wid
 		}
 	}
 	_, err := out.Write(buffer)
-	return err
+	return cmp.Or(w.sums.spill.err, err)
 }

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"iter"
 	"math/bits"
 	"slices"
+
+	"github.com/perfpipe/perfpipe/internal/hugepage"
 )
 
 // sums adds up the samples that have the same task and stack, in the order of
-// their first appearance.
+// their first appearance. Distinct stacks grow with a recording's length, so at
+// maxPages it sets what it has aside and starts again: readers add up repeats.
 type sums struct {
 	seed maphash.Seed
 	// slots is an open-addressed index. A slot has an entry's hash in its upper
@@ -18,6 +22,9 @@ type sums struct {
 	// pages hold the entries end to end, so that a hit touches one place.
 	pages [][]byte
 	count int
+
+	maxPages int
+	spill    spill
 
 	group []pending
 	keys  []byte
@@ -42,7 +49,9 @@ func (e entry) locations() []byte { return e.key()[4:] }
 
 func entrySize(key []byte) int { return (entryHeader + len(key) + entryAlign - 1) &^ (entryAlign - 1) }
 
-func newSums() sums { return sums{seed: maphash.MakeSeed(), slots: make([]uint64, 1<<12)} }
+func newSums() sums {
+	return sums{seed: maphash.MakeSeed(), slots: make([]uint64, 1<<12), maxPages: 96 << 20 / pageSize}
+}
 
 // A pending sample has its key in sums.keys.
 type pending struct {
@@ -99,6 +108,11 @@ func (s *sums) flush() {
 		start = p.keyEnd
 	}
 	s.keys, s.group, s.warm = s.keys[:0], s.group[:0], warm
+	if len(s.pages) > s.maxPages {
+		s.spill.store(s.pages)
+		s.pages, s.count = s.pages[:0], 0
+		clear(s.slots)
+	}
 }
 
 func (s *sums) entryOf(slot uint64) entry {
@@ -119,12 +133,13 @@ func (s *sums) find(key []byte, hash uint64) entry {
 	}
 	size := entrySize(key)
 	if len(s.pages) == 0 || len(s.pages[len(s.pages)-1])+size > pageSize {
-		s.pages = append(s.pages, make([]byte, 0, pageSize))
+		s.addPage()
 	}
 	last := len(s.pages) - 1
 	at := len(s.pages[last])
 	s.pages[last] = s.pages[last][:at+size]
 	e := entry(s.pages[last][at:])
+	clear(e[:entryHeader])
 	binary.LittleEndian.PutUint32(e[16:], uint32(len(key)))
 	copy(e[entryHeader:], key)
 	s.slots[i] = hash<<32 | (uint64(last)*pageSize+uint64(at))/entryAlign + 1
@@ -134,9 +149,18 @@ func (s *sums) find(key []byte, hash uint64) entry {
 	return e
 }
 
+// addPage reuses a page that has been set aside, if there is one.
+func (s *sums) addPage() {
+	n := len(s.pages)
+	if s.pages = slices.Grow(s.pages, 1)[:n+1]; s.pages[n] == nil {
+		s.pages[n] = hugepage.Make[byte](pageSize)
+	}
+	s.pages[n] = s.pages[n][:0]
+}
+
 func (s *sums) grow() {
 	old := s.slots
-	s.slots = make([]uint64, 2*len(old))
+	s.slots = hugepage.Make[uint64](2 * len(old))
 	mask := uint64(len(s.slots) - 1)
 	for _, slot := range old {
 		if slot != 0 {
@@ -149,12 +173,16 @@ func (s *sums) grow() {
 	}
 }
 
+// all iterates over the entries, once. Afterwards s.spill.err says whether that was all of them.
 func (s *sums) all(yield func(entry) bool) {
+	defer s.spill.close()
 	s.flush()
-	for _, page := range s.pages {
-		for ; len(page) > 0; page = page[entrySize(entry(page).key()):] {
-			if !yield(page) {
-				return
+	for _, pages := range []iter.Seq[[]byte]{s.spill.pages, slices.Values(s.pages)} {
+		for page := range pages {
+			for ; len(page) > 0; page = page[entrySize(entry(page).key()):] {
+				if !yield(page) {
+					return
+				}
 			}
 		}
 	}

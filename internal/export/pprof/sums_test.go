@@ -37,3 +37,21 @@ func TestSumsAgreeWithAMap(t *testing.T) {
 		t.Errorf("%d entries, want %d in the order of first appearance", len(got), len(order))
 	}
 }
+
+func TestSumsSetAsideLoseNothing(t *testing.T) {
+	const stacks = 40_000
+	s, stack := newSums(), make([]int32, 200)
+	s.maxPages = 1
+	for i := range int32(3 * stacks) {
+		s.add(i%stacks, stack, uint64(i%stacks))
+	}
+	samples := make([]uint64, stacks)
+	for e := range s.all {
+		if samples[e.task()] += e.samples(); e.period() != e.samples()*uint64(e.task()) {
+			t.Fatalf("task %d has %d samples and a period of %d", e.task(), e.samples(), e.period())
+		}
+	}
+	if slices.Min(samples) != 3 || slices.Max(samples) != 3 || s.spill.err != nil || len(s.spill.sizes) < 4 || cap(s.pages) > 2 {
+		t.Errorf("%d to %d samples a stack, %d pages set aside, %d kept: %v", slices.Min(samples), slices.Max(samples), len(s.spill.sizes), cap(s.pages), s.spill.err)
+	}
+}
