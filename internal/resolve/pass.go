@@ -79,7 +79,7 @@ func (p *pass) resolveSample(r perfdata.Record) {
 			row.Process = p.comm(t.Process.Leader.Name)
 		}
 	}
-	p.resolveStack(&row, place)
+	p.resolveStack(&row, attr, place)
 	if s.Fields.Has(perfdata.SampleRead) {
 		p.addCounters(row, event)
 		return

@@ -3,6 +3,7 @@ package resolve
 import (
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/callchain"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/machine"
 	"github.com/perfpipe/perfpipe/internal/symbol"
@@ -12,8 +13,9 @@ import (
 // A Resolver feeds the samples of any number of recordings, one after another,
 // to a Sink, which runs on a goroutine of its own.
 type Resolver struct {
-	store *symbol.Store
-	out   *pipeline
+	store  *symbol.Store
+	chains *callchain.Builder
+	out    *pipeline
 
 	catalog   Catalog
 	strings   map[string]int32
@@ -30,7 +32,7 @@ type Resolver struct {
 // New starts a resolver, which must be closed or aborted.
 func New(store *symbol.Store, sink Sink) *Resolver {
 	r := &Resolver{
-		store: store, out: startPipeline(sink), locations: newLocationTable(),
+		store: store, chains: callchain.New(store), out: startPipeline(sink), locations: newLocationTable(),
 		strings: map[string]int32{}, names: map[string]int32{}, events: map[string]int32{}, objectIDs: map[objectKey]int32{},
 	}
 	r.addLocation(Location{Object: None, Symbol: None}, nil, "[unknown]")
@@ -53,6 +55,7 @@ func (r *Resolver) Resolve(in Input) error {
 		return err
 	}
 	p := &pass{Resolver: r, input: in, model: model, counters: map[counterKey]uint64{}}
+	r.chains.Start(model, in.Dir)
 	p.recording = &Recording{Name: in.Name, Host: None}
 	if host := model.Text(perfdata.FeatureHostname); host != "" {
 		p.recording.Host = intern(r.strings, &r.catalog.Strings, host)

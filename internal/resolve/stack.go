@@ -8,7 +8,7 @@ import (
 )
 
 // resolveStack sets row's leaf and stack from p.sample.
-func (p *pass) resolveStack(row *Sample, place machine.Place) {
+func (p *pass) resolveStack(row *Sample, attr *perfdata.Attr, place machine.Place) {
 	b, l := p.out.batch, &p.locator
 	row.Leaf, row.stackStart = Unknown, int32(len(b.Stacks))
 	l.Reset(place, row.Mode)
@@ -19,7 +19,7 @@ func (p *pass) resolveStack(row *Sample, place machine.Place) {
 			row.Leaf = p.location(locationKey{l.Offset(row.IP), uint32(object) << 1})
 		}
 	}
-	if chain := p.sample.Callchain; len(chain) > 0 {
+	if chain := p.chains.Chain(attr, &p.sample, row.Mode, place); len(chain) > 0 {
 		if chain.At(0) < perfdata.ContextMin {
 			l.Marker(perfdata.ContextUser) // as in perf
 		}

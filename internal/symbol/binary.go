@@ -56,7 +56,8 @@ func (s *Store) Binary(o Origin, f File) *Binary {
 	return b
 }
 
-func (b *Binary) found() bool {
+// Found reports whether there is a file that can be the recorded one.
+func (b *Binary) Found() bool {
 	if !b.searched {
 		b.searched = true
 		b.image, b.err = b.search()
@@ -68,7 +69,7 @@ func (b *Binary) found() bool {
 // does not repeat the recorded path. The cause is [ErrNotFound],
 // [ErrMismatch], [ErrStripped], [ErrDamaged] or a failure to read the file.
 func (b *Binary) Err() error {
-	if !b.found() {
+	if !b.Found() {
 		return b.err
 	}
 	return b.image.failure()
@@ -76,7 +77,7 @@ func (b *Binary) Err() error {
 
 // BuildID returns the build-id of the file in use, or "".
 func (b *Binary) BuildID() string {
-	if !b.found() {
+	if !b.Found() {
 		return ""
 	}
 	return b.image.main.BuildID
@@ -84,7 +85,7 @@ func (b *Binary) BuildID() string {
 
 // Path returns the file in use, or "" if there is none. The running kernel's vDSO is "[vdso]".
 func (b *Binary) Path() string {
-	if !b.found() {
+	if !b.Found() {
 		return ""
 	}
 	return b.image.main.at.String()
@@ -92,7 +93,7 @@ func (b *Binary) Path() string {
 
 // Address returns the link-time address of a file offset.
 func (b *Binary) Address(offset uint64) (vaddr uint64, ok bool) {
-	if !b.found() {
+	if !b.Found() {
 		return 0, false
 	}
 	return b.image.main.Address(offset)
@@ -121,7 +122,7 @@ func (b *Binary) Frames(offset uint64, dst []Frame) []Frame {
 // Section returns the decompressed contents and the link-time address of a
 // section of the binary or else of its debug file, or nil. Each call reads it anew.
 func (b *Binary) Section(name string) (data []byte, addr uint64) {
-	if !b.found() {
+	if !b.Found() {
 		return nil, 0
 	}
 	return b.image.section(name)
