@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/cli"
 	"github.com/perfpipe/perfpipe/internal/cli/symbolflags"
+	"github.com/perfpipe/perfpipe/internal/deferred"
 	"github.com/perfpipe/perfpipe/internal/export/arrow"
 	"github.com/perfpipe/perfpipe/internal/export/details"
 	"github.com/perfpipe/perfpipe/internal/export/pprof"
@@ -76,7 +77,11 @@ func run(job *cli.Job) error {
 	resolver := resolve.New(store, sink)
 	defer resolver.Abort()
 	r := in.Recording
-	if err := resolver.Resolve(resolve.Input{Source: in, Name: r.Name, Dir: r.Dir, Live: r.Format == reader.Pipe && !out.Seekable}); err != nil {
+	src, err := deferred.Fold(in, job)
+	if err != nil {
+		return err
+	}
+	if err := resolver.Resolve(resolve.Input{Source: src, Name: r.Name, Dir: r.Dir, Live: r.Format == reader.Pipe && !out.Seekable}); err != nil {
 		return err
 	}
 	resolver.Summarize(job)

@@ -2,6 +2,8 @@
 package main
 
 import (
+	urfave "github.com/urfave/cli/v2"
+
 	"github.com/perfpipe/perfpipe/internal/cli"
 	"github.com/perfpipe/perfpipe/internal/cli/symbolflags"
 	"github.com/perfpipe/perfpipe/internal/inject"
@@ -16,15 +18,21 @@ func main() {
 format; a pipe or >> gets its pipe format. The options combine in one run.
 
 Examples:
-   perfinject -o perf.data run/`,
-		Flags: cli.RecordingFlags(symbolflags.Flags()...),
+   perfinject -o perf.data run/
+   perfinject --unwind -o small.data dwarf.data`,
+		Flags: cli.RecordingFlags(append([]urfave.Flag{
+			&urfave.BoolFlag{Name: "unwind", Usage: "replace the registers and stack copies of --call-graph dwarf with call chains"},
+		}, symbolflags.Flags()...)...),
 		Run:   run,
 	}).Main()
 }
 
 // stages returns the stages that the flags ask for, in the order in which records pass them.
-func stages(_ *cli.Job) ([]inject.Stage, error) {
+func stages(job *cli.Job) ([]inject.Stage, error) {
 	var list []inject.Stage
+	if job.Bool("unwind") {
+		list = append(list, inject.Unwind)
+	}
 	return list, nil
 }
 

@@ -50,6 +50,9 @@ func (b *Builder) Start(model *machine.Model, dir string) {
 	b.space.model, b.space.dir, b.space.arch, b.space.byFile = model, dir, nil, nil
 }
 
+// Supports reports whether the stack copies of attr are of an architecture that can be unwound.
+func (b *Builder) Supports(attr *perfdata.Attr) bool { return b.space.archOf(attr) != nil }
+
 // Chain returns the whole chain of s, a sample of attr, which is valid until the next call.
 func (b *Builder) Chain(attr *perfdata.Attr, s *perfdata.Sample, mode perfdata.Mode, place machine.Place) perfdata.Words {
 	switch {
@@ -170,6 +173,16 @@ func (b *Builder) withLeafCaller(attr *perfdata.Attr, s *perfdata.Sample, place 
 	b.add(caller)
 	b.chain = append(b.chain, user[8:]...)
 	return b.chain
+}
+
+// Missing returns the binaries that stacks led through and that were not found.
+func (b *Builder) Missing() (paths []string) {
+	for _, t := range b.space.list {
+		if !t.binary.Found() {
+			paths = append(paths, t.path)
+		}
+	}
+	return paths
 }
 
 // Summarize reports how many stacks were cut short, and why.

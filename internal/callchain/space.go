@@ -33,14 +33,18 @@ type space struct {
 	usable  *unwind.Table
 }
 
-// enter turns to a sample, and returns its architecture or nil.
-func (s *space) enter(place machine.Place, attr *perfdata.Attr) *unwind.Arch {
+func (s *space) archOf(attr *perfdata.Attr) *unwind.Arch {
 	if s.arch == nil {
 		s.arch = unwind.ArchOf(s.model.Text(perfdata.FeatureArch), attr.SampleRegsUser)
 	}
+	return s.arch
+}
+
+// enter turns to a sample, and returns its architecture or nil.
+func (s *space) enter(place machine.Place, attr *perfdata.Attr) *unwind.Arch {
 	s.place = place
 	s.locator.Reset(place, perfdata.ModeUser)
-	return s.arch
+	return s.archOf(attr)
 }
 
 func (s *space) Code(addr uint64) (t *unwind.Table, offset uint64, mapped bool) {

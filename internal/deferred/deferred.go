@@ -131,16 +131,11 @@ func (f *folder) Next() ([]perfdata.Timed, error) {
 func (f *folder) followAttrs(records []perfdata.Timed) error {
 	for i := range records {
 		if t := &records[i]; t.Time == 0 && t.Record.Type() == perfdata.TypeAttr {
-			attr, size, err := perfdata.ParseAttr(t.Record[perfdata.HeaderSize:])
-			if err == nil {
-				err = f.header.Follow(t.Record)
-			}
-			if err != nil {
+			if err := f.header.Follow(t.Record); err != nil {
 				return err
 			}
-			if attr.Flags.Has(attrBits) {
-				f.clearBits(&attr)
-				copy(t.Record[perfdata.HeaderSize+8:], attr.Append(nil, attr.Size())[8:min(size, attr.Size())])
+			if err := flow.EditAttr(t.Record, f.clearBits); err != nil {
+				return err
 			}
 		}
 	}
