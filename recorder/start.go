@@ -8,8 +8,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
-	"github.com/perfpipe/perfpipe/pkg/writer"
 	"github.com/perfpipe/perfpipe/recorder/internal/bpf"
 	"github.com/perfpipe/perfpipe/recorder/internal/capture"
 	"github.com/perfpipe/perfpipe/recorder/internal/event"
@@ -130,7 +130,7 @@ func (r *Recorder) open(tids []int) (err error) {
 	}
 	r.index, r.kernel = index, newKernelFiles(p.Config, events)
 	if r.session, err = p.session(events); err == nil && p.Compress {
-		r.session.Set(perfdata.FeatureCompressed, writer.CompressedFeature())
+		r.session.Set(perfdata.FeatureCompressed, zframe.Feature())
 	}
 	return err
 }

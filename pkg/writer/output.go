@@ -5,11 +5,12 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
 // chunkSize is the size of one write, and of the input to one zstd frame.
-const chunkSize = MaxExpansion
+const chunkSize = zframe.MaxExpansion
 
 // A chunk is consecutive bytes that are all plain or all to be compressed.
 type chunk struct {
@@ -17,7 +18,7 @@ type chunk struct {
 	compress   bool
 	marks      []perfdata.Section // relative to the chunk
 	compressed []byte
-	compressor Compressor
+	compressor zframe.Compressor
 	ready      chan struct{} // receives once compressed is filled
 }
 

@@ -14,6 +14,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -39,7 +40,7 @@ type Writer struct {
 func newWriter(dst io.Writer, s *perfdata.Session, o Options) *Writer {
 	w := &Writer{session: s.Clone(), out: newOutput(dst), compress: o.Compress, inPrologue: true, first: math.MaxUint64}
 	if o.Compress {
-		w.session.Set(perfdata.FeatureCompressed, CompressedFeature())
+		w.session.Set(perfdata.FeatureCompressed, zframe.Feature())
 	}
 	return w
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/perfpipe/perfpipe/internal/synth"
+	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/reader"
 	"github.com/perfpipe/perfpipe/pkg/writer"
@@ -110,7 +111,7 @@ func TestEachCompressedRecordIsOneBoundedFrame(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer decoder.Close()
-	frames, limit := 0, int(le.Uint32(writer.CompressedFeature()[16:]))
+	frames, limit := 0, int(le.Uint32(zframe.Feature()[16:]))
 	for r := range outer(generate(1).Pipe(writer.Options{Compress: true})[16:]) {
 		if r.Type() == perfdata.TypeSample {
 			t.Fatal("a sample is not compressed")

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
-	"github.com/perfpipe/perfpipe/pkg/writer"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
 )
 
@@ -29,7 +29,7 @@ type worker struct {
 
 	ring       *ring.Ring
 	sink       Sink // nil while nothing is to be written
-	compressor writer.Compressor
+	compressor zframe.Compressor
 	compressed []byte // nil unless compressing
 	tally      Tally
 	told       uint64 // drops that LOST records have told of, in any sink

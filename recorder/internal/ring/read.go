@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
-	"github.com/perfpipe/perfpipe/pkg/writer"
 )
 
 // MaxChunk is the most bytes that are handed out at once: one zstd frame's worth.
-const MaxChunk = writer.MaxExpansion
+const MaxChunk = zframe.MaxExpansion
 
 // WholeRecords returns the longest start of b, within limit, that is whole records.
 func WholeRecords(b []byte, limit int) []byte {

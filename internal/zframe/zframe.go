@@ -1,4 +1,5 @@
-package writer
+// Package zframe writes COMPRESSED records, for the writer and the recorder.
+package zframe
 
 import (
 	"encoding/binary"
@@ -13,9 +14,9 @@ import (
 // perf maps this much for each, and fails on a record that holds more.
 const MaxExpansion = 256 << 10
 
-// CompressedFeature returns the COMPRESSED feature section, without which perf
-// cannot read a Compressor's records. A Writer that compresses sets it itself.
-func CompressedFeature() []byte {
+// Feature returns the COMPRESSED feature section, without which perf
+// cannot read a Compressor's records.
+func Feature() []byte {
 	const version, kindZstd, level, ratio = 0, 1, 1, 0
 	b, _ := binary.Append(nil, binary.LittleEndian, [...]uint32{version, kindZstd, level, ratio, MaxExpansion}) // a fixed size
 	return b
@@ -24,7 +25,13 @@ func CompressedFeature() []byte {
 // A Compressor turns records into COMPRESSED records that every perf since 5.2
 // reads. Each holds one finished zstd frame, so damage to one costs no other.
 // The zero value is ready; it is not safe for concurrent use.
-type Compressor struct{ encoder *zstd.Encoder }
+type Compressor struct {
+	// RawLiterals leaves out Huffman coding. On copies of stacks, which mostly
+	// repeat each other, it would take a quarter of the time to save a fifteenth.
+	RawLiterals bool
+
+	encoder *zstd.Encoder
+}
 
 // Append compresses data, which need not start or end at a record's edge, and
 // appends the result to dst.
@@ -32,7 +39,7 @@ func (c *Compressor) Append(dst, data []byte) []byte {
 	if c.encoder == nil {
 		// The options are valid, so there is no error.
 		c.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-			zstd.WithWindowSize(MaxExpansion))
+			zstd.WithWindowSize(MaxExpansion), zstd.WithNoEntropyCompression(c.RawLiterals))
 	}
 	return c.appendPieces(dst, data, MaxExpansion)
 }
