@@ -1,4 +1,4 @@
-// Perfconv converts a perf recording to symbolized samples for data tools.
+// Perfconv converts perf recordings to symbolized samples for data tools.
 package main
 
 import (
@@ -6,103 +6,63 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/cli"
 	"github.com/perfpipe/perfpipe/internal/cli/symbolflags"
-	"github.com/perfpipe/perfpipe/internal/deferred"
-	"github.com/perfpipe/perfpipe/internal/export/arrow"
-	"github.com/perfpipe/perfpipe/internal/export/details"
-	"github.com/perfpipe/perfpipe/internal/export/pprof"
-	"github.com/perfpipe/perfpipe/internal/export/table"
-	"github.com/perfpipe/perfpipe/internal/info"
-	"github.com/perfpipe/perfpipe/internal/resolve"
-	"github.com/perfpipe/perfpipe/pkg/reader"
 )
 
-func main() {
-	(&cli.Command{
-		Name:    "perfconv",
-		Summary: "convert perf recordings to symbolized samples for data tools",
-		Args:    "[INPUT...]",
-		Description: `An input is a directory, a file or a pipe. Binaries are found by build-id in
+const description = `An input is a directory, a file or a pipe. Several inputs give one table or
+profile, with a source column or label. Binaries are found by build-id in
 ~/.debug, under --symfs, or at their path, and never used if they differ from
 the recorded ones.
 
 Examples:
-   perfconv --to arrow -o run.arrow run/
-   perfconv --to pprof -o cpu.pb.gz perf.data
+   perfconv -o run.parquet run/
+   perfconv -o cpu.pb.gz --comm server --time 10%/2 perf.data
+   perfconv -o fleet.parquet --label release=v2 web1.data web2.data
+   perfconv -o switches.arrow --table switches perf.data
+   perfconv --to folded perf.data | flamegraph.pl > flame.svg
    perf record -g -o - ./server | perfconv --to arrow | python3 analyze.py
-   perfconv --to info run/`,
-		Flags: cli.FilterFlags(append([]urfave.Flag{
-			&urfave.StringFlag{Name: "to", Usage: "the `FORMAT`: arrow, pprof or info"},
-			&urfave.BoolFlag{Name: "no-inline", Usage: "skip inlined frames, files and lines, which is faster"},
-		}, symbolflags.Flags()...)...),
-		Run: run,
+   perfconv --to info run/`
+
+func flags() []urfave.Flag {
+	return cli.FilterFlags(append([]urfave.Flag{
+		&urfave.StringFlag{Name: "to", Usage: "the `FORMAT`: " + formatNames(), DefaultText: "by the extension of -o"},
+		&urfave.StringFlag{Name: "table", Usage: "arrow and parquet: the table's `NAME`: " + tableNames(), DefaultText: "samples"},
+		&urfave.BoolFlag{Name: "frames", Usage: "arrow and parquet: add each frame's address, binary, file and line"},
+		&urfave.BoolFlag{Name: "compress", Aliases: []string{"z"}, Usage: "arrow: compress with zstd; parquet and pprof always are compressed"},
+		&urfave.BoolFlag{Name: "period", Usage: "folded: sum the samples' periods instead of counting them"},
+		&urfave.BoolFlag{Name: "no-inline", Usage: "skip inlined frames, files and lines, which is faster"},
+		&urfave.StringSliceFlag{Name: "label", Usage: "add a constant column or label, as `KEY=VALUE`", KeepSpace: true},
+		&urfave.StringSliceFlag{Name: "event", Aliases: []string{"e"}, Usage: "keep only these `EVENTS`, such as cycles,sched:*"},
+		&urfave.StringSliceFlag{Name: "pid", Aliases: []string{"p"}, Usage: "keep only the processes `PID,...`"},
+		&urfave.StringSliceFlag{Name: "tid", Aliases: []string{"t"}, Usage: "keep only the threads `TID,...`"},
+		&urfave.StringSliceFlag{Name: "comm", Aliases: []string{"comms", "c"}, Usage: "keep only the threads named `NAME,...`", KeepSpace: true},
+		&urfave.StringSliceFlag{Name: "cpu", Aliases: []string{"C"}, Usage: "keep only these `CPUS`, such as 0,2-5"},
+		&urfave.StringSliceFlag{Name: "time", Usage: "keep only the `RANGE` START,STOP in seconds, or 10%/2, or 0%-10%"},
+	}, symbolflags.Flags()...)...)
+}
+
+func main() {
+	(&cli.Command{
+		Name: "perfconv", Summary: "convert perf recordings to symbolized samples for data tools", Args: "[INPUT...]",
+		Description: description, Flags: flags(), Run: run,
 	}).Main()
 }
 
 func run(job *cli.Job) error {
-	format, kind := job.String("to"), cli.Binary
-	switch format {
-	case "arrow", "pprof":
-	case "info":
-		kind = cli.Text
-	default:
-		return cli.Usagef("--to must be arrow, pprof or info")
-	}
-	paths, err := job.InputPaths()
+	format, err := chooseFormat(job)
 	if err != nil {
 		return err
 	}
-	if len(paths) > 1 {
-		return cli.Usagef("give one input")
-	}
-	out, err := job.CreateOutput(kind, paths)
+	in, err := newInputs(job)
 	if err != nil {
 		return err
 	}
-	in, err := job.Open(paths[0])
+	out, err := job.CreateOutput(format.kind, in.paths)
 	if err != nil {
 		return err
 	}
-	if format == "info" {
-		return describe(in, out)
-	}
-	sink, err := newSink(format, in, out)
-	if err != nil {
+	if err := format.convert(in, out); err != nil {
 		return err
 	}
-	store, err := symbolflags.Open(job, !job.Bool("no-inline"))
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	resolver := resolve.New(store, sink)
-	defer resolver.Abort()
-	r := in.Recording
-	src, err := deferred.Fold(in, job)
-	if err != nil {
-		return err
-	}
-	if err := resolver.Resolve(resolve.Input{Source: src, Name: r.Name, Dir: r.Dir, Live: r.Format == reader.Pipe && !out.Seekable}); err != nil {
-		return err
-	}
-	resolver.Summarize(job)
-	return resolver.Close()
-}
-
-func newSink(format string, in *cli.Input, out *cli.Output) (resolve.Sink, error) {
-	switch {
-	case format == "pprof":
-		return pprof.New(out), nil
-	case out.Seekable:
-		return table.NewSamples(arrow.NewFile(out), info.New(in.Session()))
-	}
-	return table.NewSamples(arrow.NewStream(out), info.New(in.Session()))
-}
-
-func describe(in *cli.Input, out *cli.Output) error {
-	d, err := details.Describe(in, in.Recording)
-	if err != nil {
-		return err
-	}
-	d.Totals.Records, d.Totals.Lost = in.Counts.Records, in.Counts.Lost()
-	return d.Write(out)
+	in.selection.Summarize(job)
+	return nil
 }

@@ -25,6 +25,8 @@ const (
 // Document is the whole of the JSON.
 type Document struct {
 	Version int `json:"version"`
+	// Labels are the user's, and "source" where there are several recordings.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Format is the container: file, pipe or directory.
 	Format string `json:"format,omitempty"`
 	// Complete is false while a recorder runs, and for a damaged recording.
@@ -149,11 +151,16 @@ func describeAttr(a *perfdata.Attr) Attr {
 }
 
 // Write writes d, indented.
-func (d *Document) Write(w io.Writer) error {
+func (d *Document) Write(w io.Writer) error { return write(w, d) }
+
+// WriteAll writes documents as an array, indented.
+func WriteAll(w io.Writer, documents []*Document) error { return write(w, documents) }
+
+func write(w io.Writer, v any) error {
 	e := json.NewEncoder(w)
 	e.SetIndent("", "  ")
 	e.SetEscapeHTML(false)
-	return e.Encode(d)
+	return e.Encode(v)
 }
 
 // Read parses a document of this or any later version.

@@ -22,6 +22,19 @@ type Batch struct {
 	Samples []Sample
 	// Stacks holds the samples' locations; see Stack.
 	Stacks []int32
+	// Extras has one for each sample if the Input asks for them.
+	Extras []Extra
+
+	bytes    []byte // what Extras point into
+	branches []Branch
+}
+
+func (b *Batch) reset() {
+	b.Samples, b.Stacks, b.Extras, b.bytes, b.branches = b.Samples[:0], b.Stacks[:0], b.Extras[:0], b.bytes[:0], b.branches[:0]
+}
+
+func (b *Batch) full() bool {
+	return len(b.Samples) >= batchSamples || len(b.Stacks)+len(b.branches)*8+len(b.bytes)/4 >= batchFrames
 }
 
 // Stack returns a sample's locations, leaf first. It is never empty.
@@ -33,7 +46,11 @@ type Recording struct {
 	Host     int32 // in Catalog.Strings
 	Clock    perfdata.ClockData
 	HasClock bool
+	Labels   []Label
 }
+
+// A Label is a value that all of a recording's rows carry.
+type Label struct{ Key, Value string }
 
 // A Sample is one row. Fields says which of its values were recorded.
 type Sample struct {
@@ -76,6 +93,9 @@ type Object struct {
 	Reference string // a kernel's; see machine.File
 }
 
+// InFile reports whether the offsets of its locations are in a file, and not addresses.
+func (o *Object) InFile() bool { return o.Kind == machine.KindBinary || o.Kind == machine.KindVDSO }
+
 // Unknown is the location of every address that lies in no mapping.
 const Unknown = 0
 
@@ -103,7 +123,7 @@ type Frame struct {
 func (c *Catalog) FramesOf(l *Location) []Frame { return c.Frames[l.firstFrame:l.frameEnd] }
 
 // A Sink takes batches, in order, on one goroutine. It must not keep a batch's
-// Samples or Stacks.
+// Samples, Stacks or Extras.
 type Sink interface {
 	Write(*Batch) error
 	// Close finishes the output.

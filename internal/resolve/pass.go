@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/perfpipe/perfpipe/internal/machine"
+	"github.com/perfpipe/perfpipe/internal/selection"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -13,6 +14,8 @@ type pass struct {
 	input     Input
 	recording *Recording
 	model     *machine.Model
+	filter    *selection.Filter
+	extras
 
 	// Catalog indexes by the model's.
 	eventIDs, commIDs, fileIDs cache
@@ -29,13 +32,15 @@ func (p *pass) records(records []perfdata.Timed) error {
 		var err error
 		switch b := p.out.batch; t.Record.Type() {
 		case perfdata.TypeSample:
-			if p.resolveSample(t.Record); len(b.Samples) >= batchSamples || len(b.Stacks) >= batchFrames {
+			if p.resolveSample(t.Record); b.full() {
 				err = p.flush()
 			}
 		case perfdata.TypeFinishedRound:
 			if p.input.Live && len(b.Samples) > 0 {
 				err = p.flush()
 			}
+		case perfdata.TypeCgroup:
+			p.addCgroup(t.Record)
 		default:
 			err = p.model.Apply(*t)
 		}
@@ -79,13 +84,18 @@ func (p *pass) resolveSample(r perfdata.Record) {
 			row.Process = p.comm(t.Process.Leader.Name)
 		}
 	}
-	p.resolveStack(&row, attr, place)
-	if s.Fields.Has(perfdata.SampleRead) {
-		p.addCounters(row, event)
-		return
+	keep := p.filter.Keeps(&s.Stamp, row.Fields, place.Thread)
+	switch {
+	case s.Fields.Has(perfdata.SampleRead):
+		p.addCounters(row, event, place, keep)
+	case keep && p.filter.Event(event):
+		p.resolveStack(&row, attr, place)
+		row.Event = p.event(event)
+		b.Samples = append(b.Samples, row)
 	}
-	row.Event = p.event(event)
-	b.Samples = append(b.Samples, row)
+	if p.input.Extras && len(b.Extras) < len(b.Samples) {
+		p.addExtras(event, place)
+	}
 }
 
 func (p *pass) comm(name *machine.Name) int32 {
@@ -116,9 +126,11 @@ type counterKey struct {
 }
 
 // addCounters adds a row for each counter of a read block that moved, with the
-// difference as its period.
-func (p *pass) addCounters(row Sample, leader int) {
+// difference as its period. The counts of a sample that is not kept are still
+// the next one's start.
+func (p *pass) addCounters(row Sample, leader int, place machine.Place, keep bool) {
 	s, b := &p.sample, p.out.batch
+	first := len(b.Samples)
 	attr := &p.model.Events[leader].Attr
 	p.read = attr.Counters(p.read[:0], s.Read)
 	for i, c := range p.read {
@@ -133,7 +145,10 @@ func (p *pass) addCounters(row Sample, leader int) {
 		if c.Value < previous { // the tid was reused, or the counter reset
 			previous = 0
 		}
-		if p.counters[key] = c.Value; c.Value != previous {
+		if p.counters[key] = c.Value; c.Value != previous && keep && p.filter.Event(key.event) {
+			if len(b.Samples) == first {
+				p.resolveStack(&row, attr, place)
+			}
 			row.Event, row.Period = p.event(key.event), c.Value-previous
 			b.Samples = append(b.Samples, row)
 		}

@@ -35,7 +35,7 @@ func startPipeline(sink Sink) *pipeline {
 					p.failure.Store(&err)
 				}
 			}
-			b.Samples, b.Stacks = b.Samples[:0], b.Stacks[:0]
+			b.reset()
 			p.empty <- b
 		}
 	}()

@@ -1,11 +1,13 @@
 package resolve
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/perfpipe/perfpipe/internal/callchain"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/machine"
+	"github.com/perfpipe/perfpipe/internal/selection"
 	"github.com/perfpipe/perfpipe/internal/symbol"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -46,6 +48,10 @@ type Input struct {
 	Dir  string // if it is a directory, which may hold its kernel's symbols
 	// Live ends a batch at every round, so that results flow while it is recorded.
 	Live bool
+	// Extras fills in Batch.Extras.
+	Extras    bool
+	Labels    []Label
+	Selection *selection.Selection
 }
 
 // Resolve reads a recording to its end.
@@ -56,7 +62,10 @@ func (r *Resolver) Resolve(in Input) error {
 	}
 	p := &pass{Resolver: r, input: in, model: model, counters: map[counterKey]uint64{}}
 	r.chains.Start(model, in.Dir)
-	p.recording = &Recording{Name: in.Name, Host: None}
+	if p.filter, err = in.Selection.For(model); err != nil {
+		return fmt.Errorf("%s: %w", in.Name, err)
+	}
+	p.recording = &Recording{Name: in.Name, Host: None, Labels: in.Labels}
 	if host := model.Text(perfdata.FeatureHostname); host != "" {
 		p.recording.Host = intern(r.strings, &r.catalog.Strings, host)
 	}
@@ -65,7 +74,9 @@ func (r *Resolver) Resolve(in Input) error {
 		return err
 	}
 	for i := range model.Events { // outputs describe even the events that have no sample
-		p.event(i)
+		if p.filter.Event(i) {
+			p.event(i)
+		}
 	}
 	return p.flush()
 }

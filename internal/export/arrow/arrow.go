@@ -1,162 +1,153 @@
-// Package arrow writes a table as an Arrow IPC file or stream. The arrays are
-// views of the table's own buffers, and strings are dictionary-encoded.
+// Package arrow writes a table as an Arrow IPC file or stream, with
+// dictionary-encoded strings.
+//
+// The Arrow library encodes the schema. Batches go out straight from the
+// table's buffers: the library's writer compares each whole dictionary with the
+// last at every batch, and cannot write a file whose dictionaries grow.
 package arrow
 
 import (
 	"bufio"
 	"io"
-	"maps"
-	"slices"
 
-	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/array"
-	"github.com/apache/arrow/go/v15/arrow/ipc"
-	"github.com/apache/arrow/go/v15/arrow/memory"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/perfpipe/perfpipe/internal/export/table"
 )
 
+// Options choose the form of the output.
+type Options struct {
+	// File selects the IPC file format, which needs no seeking. Its dictionaries
+	// come last, when they are final, which the format allows. In a stream, each
+	// batch is passed on at once, behind the additions that it needs.
+	File bool
+	// Compress compresses every buffer with zstd.
+	Compress bool
+}
+
 // A Writer is a table.Writer.
 type Writer struct {
-	out          *bufio.Writer
-	file         *fileWriter // nil for a stream
-	ipc          *ipc.Writer
-	schema       *arrow.Schema
-	dictionaries []dictionary // by column
+	Options
+	out    *bufio.Writer // its first error sticks
+	offset int64
+	body   body
+
+	schema       []byte          // its message's flatbuffer
+	strings      []*table.Column // by dictionary id
+	sent         []int           // how many of each one's strings are out; -1 before the first message
+	dictionaries []block
+	batches      []block
 }
 
-// NewStream returns a writer of the IPC stream format. Each batch is passed on
-// at once, behind the additions to the dictionaries that it needs.
-func NewStream(w io.Writer) *Writer { return &Writer{out: bufio.NewWriterSize(w, 16<<10)} }
-
-// NewFile returns a writer of the IPC file format. It needs no seeking.
-func NewFile(w io.Writer) *Writer {
-	writer := NewStream(w)
-	writer.file = &fileWriter{out: writer.out}
-	return writer
+// New returns a writer to w.
+func New(w io.Writer, o Options) (*Writer, error) {
+	writer := &Writer{Options: o, out: bufio.NewWriterSize(w, 16<<10)}
+	var err error
+	if o.Compress {
+		writer.body.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false))
+	}
+	return writer, err
 }
 
-func (w *Writer) start(t *table.Table) {
-	if w.ipc != nil {
-		return
+func (w *Writer) start(t *table.Table) (err error) {
+	if w.schema != nil {
+		return nil
 	}
-	fields := make([]arrow.Field, len(t.Columns))
-	for i, c := range t.Columns {
-		fields[i] = arrow.Field{Name: c.Name, Type: dataType(c.Kind), Nullable: true}
+	if w.schema, err = schemaMessage(t); err != nil {
+		return err
 	}
-	var values []string
-	keys := slices.Sorted(maps.Keys(t.Metadata))
-	for _, key := range keys {
-		values = append(values, t.Metadata[key])
+	w.findStrings(t.Columns)
+	if w.File {
+		w.put([]byte(magic + "\x00\x00"))
 	}
-	metadata := arrow.NewMetadata(keys, values)
-	w.schema, w.dictionaries = arrow.NewSchema(fields, &metadata), make([]dictionary, len(fields))
-	if w.file != nil {
-		w.ipc = ipc.NewWriterWithPayloadWriter(w.file, ipc.WithSchema(w.schema))
-	} else {
-		w.ipc = ipc.NewWriter(w.out, ipc.WithSchema(w.schema), ipc.WithDictionaryDeltas(true))
+	w.body.reset()
+	w.putMessage(w.schema)
+	return nil
+}
+
+// findStrings numbers the dictionaries as the library does in the schema: depth first.
+func (w *Writer) findStrings(columns []*table.Column) {
+	for _, c := range columns {
+		if c.Kind == table.String {
+			w.strings, w.sent = append(w.strings, c), append(w.sent, -1)
+		}
+		w.findStrings(c.Children)
 	}
 }
 
 // Write writes the table's rows as one record batch.
 func (w *Writer) Write(t *table.Table) error {
-	w.start(t)
-	// A file's dictionaries are written once, when they are final.
-	if err := w.write(t, w.file == nil); err != nil || w.file != nil {
+	err := w.start(t)
+	if err == nil && !w.File {
+		err = w.putDictionaries()
+	}
+	if err != nil {
 		return err
+	}
+	w.body.reset()
+	w.body.addColumns(t.Columns)
+	if block := w.putMessage(w.body.batchMessage(t.Rows())); w.File {
+		w.batches = append(w.batches, block)
 	}
 	return w.out.Flush()
 }
 
 // Close ends the stream, or writes the file's dictionaries and footer.
 func (w *Writer) Close(t *table.Table) error {
-	w.start(t)
-	if w.file != nil {
-		// Only a fresh encoder emits every dictionary, the empty ones too.
-		w.file.final, w.ipc = true, nil
-		w.start(t)
-		if err := w.write(t, true); err != nil {
-			return err
-		}
+	err := w.start(t)
+	if err == nil && w.File {
+		err = w.putDictionaries()
 	}
-	if err := w.ipc.Close(); err != nil {
+	if err != nil {
 		return err
+	}
+	w.put(prefix(0))
+	if w.File {
+		w.put(trailer(w.schema, w.dictionaries, w.batches))
 	}
 	return w.out.Flush()
 }
 
-func (w *Writer) write(t *table.Table, withDictionaries bool) error {
-	arrays := make([]arrow.Array, len(t.Columns))
-	for i, c := range t.Columns {
-		if withDictionaries {
-			w.dictionaries[i].extend(c.Dictionary)
+// putDictionaries writes the strings that are not out yet.
+func (w *Writer) putDictionaries() error {
+	for id, c := range w.strings {
+		sent := w.sent[id]
+		if sent == len(c.Dictionary) {
+			continue
 		}
-		arrays[i] = array.MakeFromData(columnData(c, t.Rows, &w.dictionaries[i]))
-	}
-	return w.ipc.Write(array.NewRecord(w.schema, arrays, int64(t.Rows)))
-}
-
-var stringType = &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
-
-func dataType(kind table.Kind) arrow.DataType {
-	return [...]arrow.DataType{
-		table.Int32:      arrow.PrimitiveTypes.Int32,
-		table.Int64:      arrow.PrimitiveTypes.Int64,
-		table.Uint64:     arrow.PrimitiveTypes.Uint64,
-		table.Timestamp:  &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
-		table.String:     stringType,
-		table.StringList: arrow.ListOf(stringType),
-	}[kind]
-}
-
-func int32Buffer(values []int32) *memory.Buffer {
-	return memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(values))
-}
-
-// columnData borrows the column's buffers. The garbage collector owns them, so
-// nothing here is retained or released.
-func columnData(c *table.Column, rows int, d *dictionary) arrow.ArrayData {
-	var valid *memory.Buffer
-	if c.Nulls > 0 {
-		valid = memory.NewBufferBytes(c.Valid)
-	}
-	values := int32Buffer(c.Int32s)
-	switch c.Kind {
-	case table.String:
-		return array.NewDataWithDictionary(stringType, rows, []*memory.Buffer{valid, values}, c.Nulls, 0, d.data())
-	case table.StringList:
-		items := array.NewDataWithDictionary(stringType, len(c.Int32s), []*memory.Buffer{nil, values}, 0, 0, d.data())
-		return array.NewData(dataType(c.Kind), rows, []*memory.Buffer{valid, int32Buffer(c.Offsets)}, []arrow.ArrayData{items}, c.Nulls, 0)
-	case table.Int64, table.Uint64, table.Timestamp:
-		values = memory.NewBufferBytes(arrow.Int64Traits.CastToBytes(c.Int64s))
-	}
-	return array.NewData(dataType(c.Kind), rows, []*memory.Buffer{valid, values}, nil, c.Nulls, 0)
-}
-
-// A dictionary is a growing array of strings in Arrow's layout.
-type dictionary struct {
-	ends  []int32
-	text  []byte
-	array *array.Data // nil after a change
-}
-
-func (d *dictionary) extend(strings []string) {
-	for _, s := range strings[max(len(d.ends)-1, 0):] {
-		if d.ends == nil {
-			d.ends = []int32{0}
+		added := c.Dictionary[max(sent, 0):]
+		w.body.reset()
+		if err := w.body.addStrings(added); err != nil {
+			return err
 		}
-		d.text = append(d.text, s...)
-		d.ends, d.array = append(d.ends, int32(len(d.text))), nil
+		if block := w.putMessage(w.body.dictionaryMessage(id, len(added), sent > 0)); w.File {
+			w.dictionaries = append(w.dictionaries, block)
+		}
+		w.sent[id] = len(c.Dictionary)
 	}
+	return nil
 }
 
-func (d *dictionary) data() *array.Data {
-	if d.ends == nil {
-		d.ends = []int32{0}
+// putMessage writes a message's flatbuffer, and then the body.
+func (w *Writer) putMessage(flatbuffer []byte) block {
+	start := w.offset
+	w.put(prefix(padded(len(flatbuffer))))
+	w.putPadded(flatbuffer)
+	bodyStart := w.offset
+	for _, buffer := range w.body.buffers {
+		w.putPadded(buffer)
 	}
-	if d.array == nil {
-		buffers := []*memory.Buffer{nil, int32Buffer(d.ends), memory.NewBufferBytes(d.text)}
-		d.array = array.NewData(arrow.BinaryTypes.String, len(d.ends)-1, buffers, nil, 0, 0)
-	}
-	return d.array
+	return block{offset: start, metadata: int32(bodyStart - start), body: w.offset - bodyStart}
+}
+
+var zeros [alignment]byte
+
+func (w *Writer) putPadded(p []byte) {
+	w.put(p)
+	w.put(zeros[:padded(len(p))-len(p)])
+}
+
+func (w *Writer) put(p []byte) {
+	_, _ = w.out.Write(p) // Flush reports the error
+	w.offset += int64(len(p))
 }

@@ -2,33 +2,42 @@
 package details
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/info"
+	"github.com/perfpipe/perfpipe/internal/machine"
+	"github.com/perfpipe/perfpipe/internal/resolve"
 	"github.com/perfpipe/perfpipe/internal/safefile"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/reader"
 )
 
-// Describe reads src, which is recording's records, to its end. Totals.Records
-// and Totals.Lost are left to the caller, who counts them anyway.
-func Describe(src flow.Source, recording *reader.Recording) (*info.Document, error) {
-	header, err := flow.NewHeader(src.Session())
+// Describe reads in, which is recording's records, to its end, and counts the
+// selected samples. Totals.Records and Totals.Lost are left to the caller, who
+// counts them anyway.
+func Describe(in resolve.Input, recording *reader.Recording) (*info.Document, error) {
+	model, err := machine.New(in.Session())
 	if err != nil {
 		return nil, err
+	}
+	filter, err := in.Selection.For(model)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.Name, err)
 	}
 	var totals info.Totals
 	var sample perfdata.Sample
 	perEvent := make([]uint64, perfdata.MaxEvents)
-	err = flow.Each(src, func(records []perfdata.Timed) error {
+	err = flow.Each(in, func(records []perfdata.Timed) error {
 		for _, t := range records {
 			if t.Record.Type() != perfdata.TypeSample {
-				if err := header.Follow(t.Record); err != nil {
+				if err := model.Apply(t); err != nil {
 					return err
 				}
-			} else if event := header.Decoder.Sample(t.Record, &sample); event >= 0 {
+			} else if event := model.Decoder.Sample(t.Record, &sample); event >= 0 && filter.Event(event) &&
+				filter.Keeps(&sample.Stamp, sample.Fields, model.Place(t.Record.Mode(), &sample).Thread) {
 				perEvent[event]++
 				if totals.Samples++; totals.FirstTimeNs == 0 || sample.Time != 0 && sample.Time < totals.FirstTimeNs {
 					totals.FirstTimeNs = sample.Time
@@ -41,12 +50,22 @@ func Describe(src flow.Source, recording *reader.Recording) (*info.Document, err
 	if err != nil {
 		return nil, err
 	}
-	d, complete := info.New(header.Session), len(recording.Damage()) == 0
+	d, complete := Header(model.Session, in.Labels), len(recording.Damage()) == 0
 	d.Format, d.Complete, d.Totals, d.Streams = string(recording.Format), &complete, &totals, streams(recording)
 	for i := range d.Events {
 		d.Events[i].Samples = &perEvent[i]
 	}
 	return d, nil
+}
+
+// Header describes what is known of a recording without reading its records.
+func Header(s *perfdata.Session, labels []resolve.Label) *info.Document {
+	d := info.New(s)
+	d.Labels = map[string]string{}
+	for _, l := range labels {
+		d.Labels[l.Key] = l.Value
+	}
+	return d
 }
 
 // streams lists a directory's data.N files, with what only its session.json knows.

@@ -42,6 +42,9 @@ func New(out io.Writer) *Writer {
 // Write adds a batch to the sums.
 func (w *Writer) Write(b *resolve.Batch) error {
 	w.catalog = b.Catalog
+	if seen := w.tasks.recordings; len(seen) == 0 || seen[len(seen)-1] != b.Recording {
+		w.tasks.recordings = append(seen, b.Recording)
+	}
 	w.eventSamples = append(w.eventSamples, make([]uint64, len(w.catalog.Events)-len(w.eventSamples))...)
 	w.objectSamples = append(w.objectSamples, make([]uint64, len(w.catalog.Objects)-len(w.objectSamples))...)
 	for i := range b.Samples {

@@ -3,6 +3,7 @@ package pprof
 import (
 	"cmp"
 	"io"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -23,6 +24,7 @@ func locationID(location int32) uint64 { return uint64(location) + 1 }
 type task struct {
 	event, comm, process int32
 	pid, tid, machinePID int32
+	recording            int32 // in tasks.recordings
 	hasTID               bool
 }
 
@@ -30,10 +32,17 @@ type tasks struct {
 	list   []task
 	index  map[task]int32
 	recent [256]int32 // by tid, as a guess that saves hashing
+
+	recordings []*resolve.Recording // the last is the present one
+}
+
+// HasLabel reports whether samples carry a label of this name of their own accord.
+func HasLabel(key string) bool {
+	return slices.Contains([]string{"comm", "process", "pid", "tid", "machine_pid"}, key)
 }
 
 func (t *tasks) id(s *resolve.Sample) int32 {
-	key := task{s.Event, s.Comm, s.Process, s.PID, s.TID, s.MachinePID, s.Fields.Has(perfdata.SampleTID)}
+	key := task{s.Event, s.Comm, s.Process, s.PID, s.TID, s.MachinePID, int32(len(t.recordings) - 1), s.Fields.Has(perfdata.SampleTID)}
 	guess := &t.recent[uint8(s.TID)]
 	if int(*guess) < len(t.list) && t.list[*guess] == key {
 		return *guess
@@ -79,9 +88,12 @@ func (t *tasks) encode(c *resolve.Catalog, tableSize uint64) (labels [][]byte, s
 	}
 	for _, task := range t.list {
 		var b []byte
+		label := func(key, value string) {
+			b = appendBytes(b, sampleLabel, appendNumber(appendNumber(nil, labelKey, id(key)), labelString, id(value)))
+		}
 		text := func(key string, value int32) {
 			if value != resolve.None {
-				b = appendBytes(b, sampleLabel, appendNumber(appendNumber(nil, labelKey, id(key)), labelString, id(c.Strings[value])))
+				label(key, c.Strings[value])
 			}
 		}
 		number := func(key string, value int32) {
@@ -99,6 +111,9 @@ func (t *tasks) encode(c *resolve.Catalog, tableSize uint64) (labels [][]byte, s
 		}
 		if task.machinePID != resolve.None {
 			number("machine_pid", task.machinePID)
+		}
+		for _, l := range t.recordings[task.recording].Labels {
+			label(l.Key, l.Value)
 		}
 		labels = append(labels, b)
 	}

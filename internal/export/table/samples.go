@@ -1,110 +1,174 @@
 package table
 
 import (
-	"encoding/json"
-
-	"github.com/perfpipe/perfpipe/internal/info"
 	"github.com/perfpipe/perfpipe/internal/resolve"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
-// SchemaVersion changes only if a column changes its meaning.
-const SchemaVersion = "1"
-
-var modeNames = map[perfdata.Mode]string{
-	perfdata.ModeKernel: "kernel", perfdata.ModeUser: "user", perfdata.ModeHypervisor: "hypervisor",
-	perfdata.ModeGuestKernel: "guest-kernel", perfdata.ModeGuestUser: "guest-user",
-}
+// SamplesName is the name of the table of samples.
+const SamplesName = "samples"
 
 // Samples is the samples table, as a resolve.Sink.
 type Samples struct {
-	table  Table
-	writer Writer
+	table   Table
+	writer  Writer
+	catalog catalog
 
 	time, wallTime, period, cpu, pid, tid, machinePID, vcpu, ip *Column
 	host, event, comm, mode, symbol, dso, buildID               remap
-	stacks                                                      stacks
+	leaves                                                      []leaf // by location
+
+	stacks stacks
+	frames *frames
+	extras extras
+	labels labelColumns
 }
 
-// NewSamples returns a sink that writes to w. session goes into the metadata.
-func NewSamples(w Writer, session *info.Document) (*Samples, error) {
-	details, err := json.Marshal(session)
+// A leaf is what the rows that were sampled at one location have in common.
+type leaf struct {
+	symbol, dso, buildID int32
+	known                bool
+}
+
+// A catalog is the latest batch's, and makes the columns that draw on it.
+type catalog struct{ resolve.Catalog }
+
+func (c *catalog) strings(column *Column) remap {
+	return remap{Column: column, text: func(id int32) (string, bool) { return c.Strings[id], true }}
+}
+
+func (c *catalog) names(column *Column) remap {
+	return remap{Column: column, text: func(id int32) (string, bool) { return c.Names[id], true }}
+}
+
+func (c *catalog) paths(column *Column) remap {
+	return remap{Column: column, text: func(id int32) (string, bool) { return c.Objects[id].Path, true }}
+}
+
+func (c *catalog) buildIDs(column *Column) remap {
+	return remap{Column: column, text: func(id int32) (string, bool) { return c.Objects[id].BuildID, c.Objects[id].BuildID != "" }}
+}
+
+// NewSamples returns a sink that writes to w. It fails if a label has a column's name.
+func NewSamples(w Writer, plan *Plan) (*Samples, error) {
 	s := &Samples{writer: w}
-	t := &s.table
-	t.Metadata = map[string]string{"perfpipe.schema_version": SchemaVersion, "perfpipe.session": string(details)}
-	s.time = t.add("time", Int64)
-	s.wallTime = t.add("wall_time", Timestamp)
-	s.host.column = t.add("host", String)
-	s.event.column = t.add("event", String)
-	s.comm.column = t.add("comm", String)
+	t, c := &s.table, &s.catalog
+	s.time, s.wallTime = t.addTimes()
+	s.host = c.strings(t.add("host", String))
+	s.event = remap{Column: t.add("event", String), text: func(id int32) (string, bool) { return c.Events[id].Name, true }}
+	s.comm = c.strings(t.add("comm", String))
 	s.period = t.add("period", Int64)
 	s.cpu = t.add("cpu", Int32)
 	s.pid = t.add("pid", Int32)
 	s.tid = t.add("tid", Int32)
-	s.mode.column = t.add("mode", String)
+	s.mode = remap{Column: t.add("mode", String), text: func(id int32) (string, bool) { return modeNames[id], modeNames[id] != "" }}
 	s.machinePID = t.add("machine_pid", Int32)
 	s.vcpu = t.add("vcpu", Int32)
 	s.ip = t.add("ip", Uint64)
-	s.symbol.column = t.add("symbol", String)
-	s.dso.column = t.add("dso", String)
-	s.buildID.column = t.add("build_id", String)
-	s.stacks.names = t.add("stack", StringList)
+	s.symbol = c.names(t.add("symbol", String))
+	s.dso = c.paths(t.add("dso", String))
+	s.buildID = c.buildIDs(t.add("build_id", String))
+	s.stacks.lists = t.attach(listOf("stack", String))
 	s.stacks.hashes = t.add("stack_hash", Int64)
+	if plan.Frames {
+		s.frames = newFrames(t, c)
+	}
+	s.extras.addColumns(t, c, plan)
+	var err error
+	s.labels, err = plan.finish(t, SamplesName)
 	return s, err
 }
+
+// NeedsExtras reports whether the table has columns that come from resolve.Batch.Extras.
+func (s *Samples) NeedsExtras() bool { return s.extras.needed() }
 
 // Write writes a batch's rows.
 func (s *Samples) Write(b *resolve.Batch) error {
 	if len(b.Samples) == 0 {
 		return nil
 	}
-	s.table.reset(len(b.Samples))
-	s.setNumbers(b)
-	s.setStrings(b)
+	s.catalog.Catalog = b.Catalog
+	s.setScalars(b)
 	s.stacks.set(b)
-	return s.writer.Write(&s.table)
+	if s.frames != nil {
+		s.frames.add(b)
+	}
+	s.extras.add(b)
+	s.labels.fill(len(b.Samples), b.Recording.Labels)
+	return s.table.flush(s.writer)
 }
 
 // Close finishes the output.
-func (s *Samples) Close() error {
-	s.table.reset(0)
-	return s.writer.Close(&s.table)
-}
+func (s *Samples) Close() error { return s.writer.Close(&s.table) }
 
-func (s *Samples) setNumbers(b *resolve.Batch) {
-	toWall := int64(b.Recording.Clock.Wall - b.Recording.Clock.Time)
-	for i := range b.Samples {
-		row := &b.Samples[i]
-		timed, hasTID := row.Fields.Has(perfdata.SampleTime), row.Fields.Has(perfdata.SampleTID)
-		s.time.setInt64(i, int64(row.Time), timed)
-		s.wallTime.setInt64(i, (int64(row.Time)+toWall)/1000, timed && b.Recording.HasClock)
-		s.period.Int64s[i] = int64(row.Period)
-		s.cpu.setInt32(i, row.CPU, row.Fields.Has(perfdata.SampleCPU))
-		s.pid.setInt32(i, row.PID, hasTID)
-		s.tid.setInt32(i, row.TID, hasTID)
-		s.machinePID.setInt32(i, row.MachinePID, row.MachinePID != resolve.None)
-		s.vcpu.setInt32(i, row.VCPU, row.VCPU != resolve.None)
-		s.ip.setInt64(i, int64(row.IP), row.Fields.Has(perfdata.SampleIP))
+// setScalars copies every value as if it had been recorded, and then blanks
+// the few, or the whole columns, that were not.
+func (s *Samples) setScalars(b *resolve.Batch) {
+	n := len(b.Samples)
+	some, all := s.setNumbers(b.Samples)
+	s.setStrings(b.Samples)
+	s.host.fillIndex(n, s.host.of(b.Recording.Host))
+	for _, c := range [...]*Column{s.machinePID, s.vcpu, s.comm.Column, s.mode.Column, s.symbol.Column, s.dso.Column, s.buildID.Column} {
+		c.nullNegatives()
 	}
+	wall, wallNeeds := s.wallTime.int64s(n), perfdata.SampleType(0)
+	if b.Recording.HasClock {
+		wallNeeds = perfdata.SampleTime
+		for i, time := range s.time.Int64s {
+			wall[i] = wallMicros(&b.Recording.Clock, uint64(time))
+		}
+	}
+	for _, c := range [...]struct {
+		*Column
+		needs perfdata.SampleType
+	}{
+		{s.time, perfdata.SampleTime}, {s.wallTime, wallNeeds}, {s.cpu, perfdata.SampleCPU},
+		{s.pid, perfdata.SampleTID}, {s.tid, perfdata.SampleTID}, {s.ip, perfdata.SampleIP},
+	} {
+		if !some.Has(c.needs) {
+			c.setAllNull()
+		} else if !all.Has(c.needs) {
+			for i := range b.Samples {
+				if !b.Samples[i].Fields.Has(c.needs) {
+					c.setNull(i)
+				}
+			}
+		}
+	}
+	s.extras.check(some)
 }
 
-func (s *Samples) setStrings(b *resolve.Batch) {
-	c := &b.Catalog
-	text := func(id int32) (string, bool) { return c.Strings[id], true }
-	event := func(id int32) (string, bool) { return c.Events[id].Name, true }
-	name := func(id int32) (string, bool) { return c.Names[id], true }
-	path := func(id int32) (string, bool) { return c.Objects[id].Path, true }
-	buildID := func(id int32) (string, bool) { return c.Objects[id].BuildID, c.Objects[id].BuildID != "" }
-	mode := func(id int32) (string, bool) { name, ok := modeNames[perfdata.Mode(id)]; return name, ok }
-	for i := range b.Samples {
-		row := &b.Samples[i]
-		leaf := &c.Locations[row.Leaf]
-		s.host.set(i, b.Recording.Host, text)
-		s.event.set(i, row.Event, event)
-		s.comm.set(i, row.Comm, text)
-		s.mode.set(i, int32(row.Mode), mode)
-		s.symbol.set(i, leaf.Symbol, name)
-		s.dso.set(i, leaf.Object, path)
-		s.buildID.set(i, leaf.Object, buildID)
+// setNumbers returns the fields that some rows have, and that all have.
+func (s *Samples) setNumbers(rows []resolve.Sample) (some, all perfdata.SampleType) {
+	n := len(rows)
+	time, period, ip := s.time.int64s(n)[:n], s.period.int64s(n)[:n], s.ip.int64s(n)[:n]
+	cpu, pid, tid := s.cpu.int32s(n)[:n], s.pid.int32s(n)[:n], s.tid.int32s(n)[:n]
+	machinePID, vcpu := s.machinePID.int32s(n)[:n], s.vcpu.int32s(n)[:n]
+	all = ^some
+	for i := range rows {
+		r := &rows[i]
+		time[i], period[i], ip[i] = int64(r.Time), int64(r.Period), int64(r.IP)
+		cpu[i], pid[i], tid[i], machinePID[i], vcpu[i] = r.CPU, r.PID, r.TID, r.MachinePID, r.VCPU
+		some, all = some|r.Fields, all&r.Fields
+	}
+	return some, all
+}
+
+func (s *Samples) setStrings(rows []resolve.Sample) {
+	n := len(rows)
+	event, comm, mode := s.event.int32s(n)[:n], s.comm.int32s(n)[:n], s.mode.int32s(n)[:n]
+	symbol, dso, buildID := s.symbol.int32s(n)[:n], s.dso.int32s(n)[:n], s.buildID.int32s(n)[:n]
+	s.leaves = append(s.leaves, make([]leaf, len(s.catalog.Locations)-len(s.leaves))...)
+	for i := range rows {
+		r := &rows[i]
+		event[i], comm[i], mode[i] = s.event.of(r.Event), s.comm.of(r.Comm), s.mode.of(int32(r.Mode))
+	}
+	for i := range rows {
+		l := &s.leaves[rows[i].Leaf]
+		if !l.known {
+			at := &s.catalog.Locations[rows[i].Leaf]
+			*l = leaf{s.symbol.of(at.Symbol), s.dso.of(at.Object), s.buildID.of(at.Object), true}
+		}
+		symbol[i], dso[i], buildID[i] = l.symbol, l.dso, l.buildID
 	}
 }

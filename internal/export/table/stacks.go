@@ -14,7 +14,7 @@ import (
 //	h = (h XOR n) * 0x9e3779b97f4a7c15
 //	h = h XOR (h >> 32)
 type stacks struct {
-	names, hashes *Column
+	lists, hashes *Column
 	nameHashes    []uint64
 	// only has, for each location, the name of its only frame, or -1 if it has
 	// several. It is a sixth the size of what it saves looking at.
@@ -24,7 +24,8 @@ type stacks struct {
 func (s *stacks) set(b *resolve.Batch) {
 	c := &b.Catalog
 	s.learn(c)
-	names, only, nameHashes := s.names.Int32s, s.only, s.nameHashes
+	item, only, nameHashes := s.lists.item(), s.only, s.nameHashes
+	names, hashes, offsets := item.Int32s, s.hashes.int64s(len(b.Samples)), resize(s.lists.Offsets, len(b.Samples)+1)
 	for i := range b.Samples {
 		start := len(names)
 		for _, location := range b.Stack(&b.Samples[i]) {
@@ -41,9 +42,9 @@ func (s *stacks) set(b *resolve.Batch) {
 			h = (h ^ nameHashes[name]) * 0x9e3779b97f4a7c15
 			h ^= h >> 32
 		}
-		s.names.Offsets[i+1], s.hashes.Int64s[i] = int32(len(names)), int64(h)
+		offsets[i+1], hashes[i] = int32(len(names)), int64(h)
 	}
-	s.names.Int32s, s.names.Dictionary = names, c.Names
+	s.lists.Offsets, item.Int32s, item.Dictionary = offsets, names, c.Names
 }
 
 func (s *stacks) learn(c *resolve.Catalog) {
