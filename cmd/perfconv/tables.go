@@ -73,7 +73,8 @@ func toTable(in *inputs, w table.Writer, streams bool) error {
 			return cli.Usagef("%v", err)
 		}
 		return resolveAll(in, samples, func(input *resolve.Input, opened *cli.Input) {
-			input.Live, input.Extras = live(opened), samples.NeedsExtras()
+			input.Live = live(opened)
+			samples.Request(input)
 		})
 	}
 	rows, err := table.NewSideband(*kind, w, plan)

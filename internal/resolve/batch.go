@@ -25,20 +25,25 @@ type Batch struct {
 	// Extras has one for each sample if the Input asks for them.
 	Extras []Extra
 
-	bytes    []byte // what Extras point into
-	branches []Branch
+	bytes     []byte // what Extras point into
+	branches  []Branch
+	addresses []uint64 // beside Stacks
 }
 
 func (b *Batch) reset() {
-	b.Samples, b.Stacks, b.Extras, b.bytes, b.branches = b.Samples[:0], b.Stacks[:0], b.Extras[:0], b.bytes[:0], b.branches[:0]
+	b.Samples, b.Stacks, b.Extras = b.Samples[:0], b.Stacks[:0], b.Extras[:0]
+	b.bytes, b.branches, b.addresses = b.bytes[:0], b.branches[:0], b.addresses[:0]
 }
 
 func (b *Batch) full() bool {
-	return len(b.Samples) >= batchSamples || len(b.Stacks)+len(b.branches)*8+len(b.bytes)/4 >= batchFrames
+	return len(b.Samples) >= batchSamples || len(b.Stacks)+(len(b.branches)+len(b.addresses))*8+len(b.bytes)/4 >= batchFrames
 }
 
 // Stack returns a sample's locations, leaf first. It is never empty.
 func (b *Batch) Stack(s *Sample) []int32 { return b.Stacks[s.stackStart:s.stackEnd] }
+
+// Addresses returns where each of a sample's locations was at run time, if the Input asks for that.
+func (b *Batch) Addresses(s *Sample) []uint64 { return b.addresses[s.stackStart:s.stackEnd] }
 
 // A Recording is what a batch's samples have in common.
 type Recording struct {

@@ -57,6 +57,19 @@ func (p *pass) addExtras(event int, place machine.Place) {
 	}
 }
 
+// addAddresses gives an address to each location of the stack that was just
+// made of chain, or else of ip alone.
+func (b *Batch) addAddresses(chain perfdata.Words, ip uint64) {
+	for i := 0; i < chain.Len() && chain.At(i) != perfdata.ContextUserDeferred && len(b.addresses) < len(b.Stacks); i++ {
+		if addr := chain.At(i); addr < perfdata.ContextMin {
+			b.addresses = append(b.addresses, addr)
+		}
+	}
+	for len(b.addresses) < len(b.Stacks) {
+		b.addresses = append(b.addresses, ip)
+	}
+}
+
 // keep copies borrowed bytes to where they live as long as the batch.
 func (b *Batch) keep(data []byte) []byte {
 	b.bytes = append(b.bytes, data...)

@@ -48,10 +48,10 @@ type Input struct {
 	Dir  string // if it is a directory, which may hold its kernel's symbols
 	// Live ends a batch at every round, so that results flow while it is recorded.
 	Live bool
-	// Extras fills in Batch.Extras.
-	Extras    bool
-	Labels    []Label
-	Selection *selection.Selection
+	// Extras and Addresses fill in those parts of a Batch.
+	Extras, Addresses bool
+	Labels            []Label
+	Selection         *selection.Selection
 }
 
 // Resolve reads a recording to its end.

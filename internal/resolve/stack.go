@@ -19,7 +19,8 @@ func (p *pass) resolveStack(row *Sample, attr *perfdata.Attr, place machine.Plac
 			row.Leaf = p.location(locationKey{l.Offset(row.IP), uint32(object) << 1})
 		}
 	}
-	if chain := p.chains.Chain(attr, &p.sample, row.Mode, place); len(chain) > 0 {
+	chain := p.chains.Chain(attr, &p.sample, row.Mode, place)
+	if len(chain) > 0 {
 		if chain.At(0) < perfdata.ContextMin {
 			l.Marker(perfdata.ContextUser) // as in perf
 		}
@@ -29,6 +30,9 @@ func (p *pass) resolveStack(row *Sample, attr *perfdata.Attr, place machine.Plac
 		b.Stacks = append(b.Stacks, row.Leaf)
 	}
 	row.stackEnd = int32(len(b.Stacks))
+	if p.input.Addresses {
+		b.addAddresses(chain, row.IP)
+	}
 }
 
 // appendChain is the hottest loop of a conversion.

@@ -23,9 +23,9 @@ func newFrames(t *Table, c *catalog) *frames {
 func (f *frames) add(b *resolve.Batch) {
 	c := &b.Catalog
 	for i := range b.Samples {
-		for _, location := range b.Stack(&b.Samples[i]) {
-			l := &c.Locations[location]
-			f.addLocation(c, l, l.Offset)
+		addresses := b.Addresses(&b.Samples[i])
+		for j, location := range b.Stack(&b.Samples[i]) {
+			f.addLocation(c, &c.Locations[location], addresses[j])
 		}
 		f.lists.endList()
 	}

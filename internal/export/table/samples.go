@@ -79,8 +79,10 @@ func NewSamples(w Writer, plan *Plan) (*Samples, error) {
 	return s, err
 }
 
-// NeedsExtras reports whether the table has columns that come from resolve.Batch.Extras.
-func (s *Samples) NeedsExtras() bool { return s.extras.needed() }
+// Request asks the resolver for what the table's optional columns need.
+func (s *Samples) Request(in *resolve.Input) {
+	in.Extras, in.Addresses = s.extras.needed(), s.frames != nil
+}
 
 // Write writes a batch's rows.
 func (s *Samples) Write(b *resolve.Batch) error {
