@@ -20,7 +20,7 @@ type Batch struct {
 	// Catalog holds at least all that the samples refer to.
 	Catalog Catalog
 	Samples []Sample
-	// Stacks holds the samples' locations; see Stack.
+	// Stacks holds the samples' locations and no others, in their order; see Stack.
 	Stacks []int32
 	// Extras has one for each sample if the Input asks for them.
 	Extras []Extra

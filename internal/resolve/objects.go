@@ -18,6 +18,23 @@ type objectKey struct {
 	code          symbol.KernelMap // the range of kernel code
 }
 
+// A sharedKey is an objectKey less the recording that it came from, so that a
+// fleet's copies of a binary are one object, with one set of locations.
+type sharedKey struct {
+	objectKey
+	names symbol.Identity
+}
+
+func (k objectKey) shared() sharedKey {
+	s := sharedKey{objectKey: k}
+	if s.binary, s.kernel = nil, nil; k.binary != nil {
+		s.names = k.binary.Identity()
+	} else if k.kernel != nil {
+		s.names = k.kernel.Identity()
+	}
+	return s
+}
+
 // An object is the resolver's side of an Object.
 type object struct {
 	objectKey
@@ -47,10 +64,11 @@ func (p *pass) newObject(place machine.Place) int32 {
 		key.kernel = p.store.Kernel(origin.Of(p.model, f.Machine, p.input.Dir), origin.KernelMap(p.model, f.Machine.Kernel.Core.File))
 		key.code, mapping = origin.KernelMap(p.model, f), machine.Mapping{Start: f.Start, End: f.End, Pgoff: f.Start}
 	}
-	id, ok := p.objectIDs[key]
+	shared := key.shared()
+	id, ok := p.objectIDs[shared]
 	if !ok {
 		id, mapping.File = int32(len(p.objects)), nil
-		p.objectIDs[key], p.objects = id, append(p.objects, &object{objectKey: key, standIn: standIn(key.path)})
+		p.objectIDs[shared], p.objects = id, append(p.objects, &object{objectKey: key, standIn: standIn(key.path)})
 		p.catalog.Objects = append(p.catalog.Objects, Object{
 			Kind: f.Kind, Path: key.path, BuildID: key.buildID, Mapping: mapping, Reference: validText(f.Reference),
 		})

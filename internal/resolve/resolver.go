@@ -24,7 +24,7 @@ type Resolver struct {
 	names     map[string]int32
 	events    map[string]int32
 	objects   []*object // parallel to catalog.Objects
-	objectIDs map[objectKey]int32
+	objectIDs map[sharedKey]int32
 	locations locationTable
 	frames    []symbol.Frame // scratch
 
@@ -35,7 +35,7 @@ type Resolver struct {
 func New(store *symbol.Store, sink Sink) *Resolver {
 	r := &Resolver{
 		store: store, chains: callchain.New(store), out: startPipeline(sink), locations: newLocationTable(),
-		strings: map[string]int32{}, names: map[string]int32{}, events: map[string]int32{}, objectIDs: map[objectKey]int32{},
+		strings: map[string]int32{}, names: map[string]int32{}, events: map[string]int32{}, objectIDs: map[sharedKey]int32{},
 	}
 	r.addLocation(Location{Object: None, Symbol: None}, nil, "[unknown]")
 	return r

@@ -185,6 +185,19 @@ func (m *remap) of(id int32) int32 {
 	return m.learn(id)
 }
 
+// translate replaces the ids that the column holds with their indexes.
+func (m *remap) translate() {
+	values, indexes := m.Int32s, m.indexes
+	for i, id := range values {
+		if at := uint(id + 1); at < uint(len(indexes)) && indexes[at] != 0 {
+			values[i] = indexes[at] - 2
+		} else {
+			values[i] = m.learn(id)
+			indexes = m.indexes
+		}
+	}
+}
+
 func (m *remap) learn(id int32) int32 {
 	m.indexes = append(m.indexes, make([]int32, max(int(id)+2-len(m.indexes), 0))...)
 	index := int32(-1)

@@ -163,12 +163,15 @@ func (s *Samples) setStrings(rows []resolve.Sample) {
 	s.leaves = append(s.leaves, make([]leaf, len(s.catalog.Locations)-len(s.leaves))...)
 	for i := range rows {
 		r := &rows[i]
-		event[i], comm[i], mode[i] = s.event.of(r.Event), s.comm.of(r.Comm), s.mode.of(int32(r.Mode))
+		event[i], comm[i], mode[i], symbol[i] = r.Event, r.Comm, int32(r.Mode), r.Leaf
 	}
-	for i := range rows {
-		l := &s.leaves[rows[i].Leaf]
+	s.event.translate()
+	s.comm.translate()
+	s.mode.translate()
+	for i, location := range symbol {
+		l := &s.leaves[location]
 		if !l.known {
-			at := &s.catalog.Locations[rows[i].Leaf]
+			at := &s.catalog.Locations[location]
 			*l = leaf{s.symbol.of(at.Symbol), s.dso.of(at.Object), s.buildID.of(at.Object), true}
 		}
 		symbol[i], dso[i], buildID[i] = l.symbol, l.dso, l.buildID

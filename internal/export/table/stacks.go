@@ -16,35 +16,59 @@ import (
 type stacks struct {
 	lists, hashes *Column
 	nameHashes    []uint64
-	// only has, for each location, the name of its only frame, or -1 if it has
-	// several. It is a sixth the size of what it saves looking at.
-	only []int32
+	// only has, for each location, the name of its only frame. If it has several,
+	// it has the complement of their place in inlined: a count, then the names.
+	// Both are a fraction of the size of the catalog, and stay in the cache.
+	only, inlined []int32
 }
 
 func (s *stacks) set(b *resolve.Batch) {
-	c := &b.Catalog
-	s.learn(c)
-	item, only, nameHashes := s.lists.item(), s.only, s.nameHashes
-	names, hashes, offsets := item.Int32s, s.hashes.int64s(len(b.Samples)), resize(s.lists.Offsets, len(b.Samples)+1)
+	s.learn(&b.Catalog)
+	item, offsets := s.lists.item(), resize(s.lists.Offsets, len(b.Samples)+1)
 	for i := range b.Samples {
-		start := len(names)
+		offsets[i+1] = offsets[i] + int32(len(b.Stack(&b.Samples[i])))
+	}
+	if len(s.inlined) == 0 && int(offsets[len(b.Samples)]) == len(b.Stacks) {
+		// The stacks lie end to end. A loop with no branch overlaps its cache misses.
+		names, only := item.int32s(len(b.Stacks))[:len(b.Stacks)], s.only
+		for i, location := range b.Stacks {
+			names[i] = only[location]
+		}
+	} else {
+		item.Int32s = s.expand(item.Int32s, offsets, b)
+	}
+	s.lists.Offsets, item.Dictionary = offsets, b.Catalog.Names
+	hashStacks(s.hashes.int64s(len(b.Samples)), offsets, item.Int32s, s.nameHashes)
+}
+
+// expand is for inlined frames, and for the rows of a group read, which share a stack.
+func (s *stacks) expand(names, offsets []int32, b *resolve.Batch) []int32 {
+	for i := range b.Samples {
 		for _, location := range b.Stack(&b.Samples[i]) {
-			if name := only[location]; name >= 0 {
+			if name := s.only[location]; name >= 0 {
 				names = append(names, name)
-				continue
-			}
-			for _, f := range c.FramesOf(&c.Locations[location]) {
-				names = append(names, f.Name)
+			} else {
+				list := s.inlined[^name:]
+				names = append(names, list[1:1+list[0]]...)
 			}
 		}
+		offsets[i+1] = int32(len(names))
+	}
+	return names
+}
+
+// hashStacks is not inlined, as its caller has no registers to spare for it.
+//
+//go:noinline
+func hashStacks(hashes []int64, offsets, names []int32, nameHashes []uint64) {
+	for i := range hashes {
 		var h uint64
-		for _, name := range names[start:] {
+		for _, name := range names[offsets[i]:offsets[i+1]] {
 			h = (h ^ nameHashes[name]) * 0x9e3779b97f4a7c15
 			h ^= h >> 32
 		}
-		offsets[i+1], hashes[i] = int32(len(names)), int64(h)
+		hashes[i] = int64(h)
 	}
-	s.lists.Offsets, item.Int32s, item.Dictionary = offsets, names, c.Names
 }
 
 func (s *stacks) learn(c *resolve.Catalog) {
@@ -54,10 +78,14 @@ func (s *stacks) learn(c *resolve.Catalog) {
 		s.nameHashes = append(s.nameHashes, h.Sum64())
 	}
 	for i := len(s.only); i < len(c.Locations); i++ {
-		if frames := c.FramesOf(&c.Locations[i]); len(frames) == 1 {
+		frames := c.FramesOf(&c.Locations[i])
+		if len(frames) == 1 {
 			s.only = append(s.only, frames[0].Name)
-		} else {
-			s.only = append(s.only, -1)
+			continue
+		}
+		s.only, s.inlined = append(s.only, ^int32(len(s.inlined))), append(s.inlined, int32(len(frames)))
+		for j := range frames {
+			s.inlined = append(s.inlined, frames[j].Name)
 		}
 	}
 }
