@@ -2,6 +2,8 @@
 package main
 
 import (
+	"slices"
+
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/perfpipe/perfpipe/internal/cli"
@@ -18,12 +20,13 @@ func main() {
 format; a pipe or >> gets its pipe format. The options combine in one run.
 
 Examples:
-   perfinject -o perf.data run/
+   perfinject -b -o perf.data run/
+   perfinject --archive symbols.tar.gz -o perf.data run/
    perfinject --unwind -o small.data dwarf.data`,
-		Flags: cli.RecordingFlags(append([]urfave.Flag{
+		Flags: cli.RecordingFlags(slices.Concat(buildIDFlags(), []urfave.Flag{
 			&urfave.BoolFlag{Name: "unwind", Usage: "replace the registers and stack copies of --call-graph dwarf with call chains"},
-		}, symbolflags.Flags()...)...),
-		Run:   run,
+		}, symbolflags.Flags())...),
+		Run: run,
 	}).Main()
 }
 
@@ -33,7 +36,9 @@ func stages(job *cli.Job) ([]inject.Stage, error) {
 	if job.Bool("unwind") {
 		list = append(list, inject.Unwind)
 	}
-	return list, nil
+	// Build-ids come last, to cover the frames and files that other stages add.
+	last, err := buildIDStages(job)
+	return append(list, last...), err
 }
 
 func run(job *cli.Job) error {
@@ -57,11 +62,31 @@ func run(job *cli.Job) error {
 		return err
 	}
 	defer store.Close()
-	in, err := job.Open(paths[0])
+	env := &inject.Env{Store: store, Cache: job.WritableCache(), Report: job}
+	if !job.IsSet("archive") {
+		return filter(job, paths[0], env, list, out)
+	}
+	packed, err := createArchive(job, paths)
 	if err != nil {
 		return err
 	}
-	src, err := inject.Chain(in, &inject.Env{Store: store, Cache: job.WritableCache(), Report: job, Dir: in.Recording.Dir}, list...)
+	defer packed.out.Discard()
+	env.Archive = packed.Archive
+	if err := filter(job, paths[0], env, list, out); err != nil {
+		return err
+	}
+	return packed.commit()
+}
+
+func filter(job *cli.Job, path string, env *inject.Env, list []inject.Stage, out *cli.Output) error {
+	in, err := job.Open(path)
+	if err != nil {
+		return err
+	}
+	env.Dir = in.Recording.Dir
+	kernels := inject.KernelDirs{}
+	kernels.Add(env.Dir, 0)
+	src, err := inject.Chain(in, env, slices.Insert(list, 0, kernels.Keep)...)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package main
 
 import (
 	"github.com/perfpipe/perfpipe/internal/cli"
+	"github.com/perfpipe/perfpipe/internal/inject"
+	"github.com/perfpipe/perfpipe/internal/symbol"
 )
 
 func main() {
@@ -38,5 +40,16 @@ func run(job *cli.Job) error {
 	if err != nil {
 		return err
 	}
-	return job.WriteRecording(out, in)
+	kernels := inject.KernelDirs{}
+	kernels.Add(in.Recording.Dir, 0)
+	store, err := symbol.NewStore(symbol.Config{BuildIDDir: job.CacheDir()})
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	src, err := kernels.Keep(in, &inject.Env{Store: store, Cache: job.WritableCache(), Report: job})
+	if err != nil {
+		return err
+	}
+	return job.WriteRecording(out, src)
 }

@@ -19,6 +19,10 @@ type Source interface {
 	Next() ([]perfdata.Timed, error)
 }
 
+// Initial is the Time of a record that has none of its own, and yet follows
+// FINISHED_INIT: the initial state of a guest.
+const Initial = 1
+
 // Each calls use with the rest of src's records.
 func Each(src Source, use func([]perfdata.Timed) error) error {
 	for {

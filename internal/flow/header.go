@@ -34,3 +34,19 @@ func EditAttr(r perfdata.Record, edit func(*perfdata.Attr)) error {
 	}
 	return err
 }
+
+// WithBuildID returns an MMAP or MMAP2 record as an MMAP2 that has a build-id
+// in place of an inode.
+func (h *Header) WithBuildID(r perfdata.Record, id string) perfdata.Record {
+	trailer, ok := h.Decoder.Trailer(r)
+	if !ok {
+		return r
+	}
+	m := r[:trailer.Offset].Mmap()
+	if !m.V2 {
+		const readAndExecute, private = 5, 2
+		m.V2, m.Prot, m.Flags = true, readAndExecute, private
+	}
+	m.BuildID = id
+	return h.Events[trailer.Event].Attr.WithTrailer(m.Record(), trailer.Stamp)
+}

@@ -18,10 +18,14 @@ import (
 type Env struct {
 	Store *symbol.Store
 	// Cache is where files are kept by build-id, or nil to keep none.
-	Cache  *buildid.Cache
-	Report flow.Reporter
+	Cache *buildid.Cache
+	// Archive gets the same files, unless it is nil.
+	Archive *buildid.Archive
+	Report  flow.Reporter
 	// Dir is the input's directory, which may hold its kernel's files, or "".
 	Dir string
+
+	cacheFailures int
 }
 
 // A Stage wraps a source. It reports its totals when that source ends.

@@ -67,11 +67,15 @@ func (c Cache) Find(id string, kind Kind) (path string, ok bool) {
 	return "", false
 }
 
-// key checks what goes into a path, and returns id as perf would store it.
 func (c Cache) key(id string, kind Kind) (string, error) {
 	if c.Dir == "" {
 		return "", errors.New("no directory is set")
 	}
+	return key(id, kind)
+}
+
+// key checks what goes into a path, and returns id as perf would store it.
+func key(id string, kind Kind) (string, error) {
 	if kind != ELF && kind != Debug && kind != Kallsyms && kind != VDSO {
 		return "", fmt.Errorf("unknown kind %q", kind)
 	}
@@ -168,23 +172,28 @@ func writeChecked(root *os.Root, name, id string, content io.Reader) (err error)
 	return nil
 }
 
+// entryDir returns NAME/ID, which stays inside the cache whatever name holds.
+func entryDir(id, name string, kind Kind) string {
+	if kind == Kallsyms {
+		name = kernelName // perf looks for it by this name, not through the link
+	}
+	name = path.Clean("/" + name)[1:]
+	if name == "" || strings.HasPrefix(name, linkDir) {
+		name = "_" + name
+	}
+	return path.Join(name, id)
+}
+
 // makeEntry returns the directory in which id's file of that kind belongs,
 // having made it and its link.
 func makeEntry(root *os.Root, id, name string, kind Kind) (string, error) {
 	link := linkName(id)
 	info, err := root.Stat(link)
 	linked := err == nil && info.IsDir()
-	if kind == Kallsyms {
-		name = kernelName // perf looks for it by this name, not through the link
-	} else if linked {
+	if linked && kind != Kallsyms {
 		return link, nil
 	}
-
-	name = path.Clean("/" + name)[1:]
-	if name == "" || strings.HasPrefix(name, linkDir) {
-		name = "_" + name
-	}
-	dir := path.Join(name, id)
+	dir := entryDir(id, name, kind)
 	if info, err := root.Lstat(dir); err == nil && info.Mode().IsRegular() {
 		_ = root.Remove(dir) // an entry in the old layout
 	}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/dsnet/compress/bzip2"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+
+	"github.com/perfpipe/perfpipe/internal/cli"
+	"github.com/perfpipe/perfpipe/pkg/buildid"
+)
+
+// An archive is the file of --archive, which like -o appears whole or not at all.
+type archive struct {
+	*buildid.Archive
+	out        *cli.Output
+	buffer     *bufio.Writer
+	compressor io.WriteCloser // or nil
+}
+
+func createArchive(job *cli.Job, inputs []string) (*archive, error) {
+	path := job.String("archive")
+	if samePath(cmp.Or(path, "-"), cmp.Or(job.String("output"), "-")) {
+		return nil, cli.Usagef("--archive needs a file of its own")
+	}
+	out, err := cli.Create(path, inputs)
+	if err != nil {
+		return nil, err
+	}
+	a := &archive{out: out, buffer: bufio.NewWriterSize(out, 256<<10)}
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".gz", ".tgz":
+		a.compressor = gzip.NewWriter(a.buffer)
+	case ".zst", ".tzst":
+		a.compressor, err = zstd.NewWriter(a.buffer, zstd.WithEncoderConcurrency(1))
+	case ".bz2", ".tbz2":
+		a.compressor, err = bzip2.NewWriter(a.buffer, nil)
+	case ".xz", ".txz":
+		a.compressor, err = xz.NewWriter(a.buffer)
+	}
+	if err != nil {
+		out.Discard()
+		return nil, err
+	}
+	a.Archive = buildid.NewArchive(cmp.Or[io.Writer](a.compressor, a.buffer))
+	return a, nil
+}
+
+func samePath(a, b string) bool {
+	a, errA := filepath.Abs(a)
+	b, errB := filepath.Abs(b)
+	return errA == nil && errB == nil && a == b
+}
+
+func (a *archive) commit() error {
+	err := a.Close()
+	if a.compressor != nil {
+		err = cmp.Or(err, a.compressor.Close())
+	}
+	if err = cmp.Or(err, a.buffer.Flush()); err != nil {
+		return err
+	}
+	return a.out.Commit()
+}
