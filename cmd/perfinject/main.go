@@ -25,6 +25,7 @@ Examples:
    perfinject --unwind -o small.data dwarf.data`,
 		Flags: cli.RecordingFlags(slices.Concat(buildIDFlags(), []urfave.Flag{
 			&urfave.BoolFlag{Name: "unwind", Usage: "replace the registers and stack copies of --call-graph dwarf with call chains"},
+			&urfave.BoolFlag{Name: "jit", Aliases: []string{"j"}, Usage: "map the code in jitdump files, so that stock perf names it"},
 		}, symbolflags.Flags())...),
 		Run: run,
 	}).Main()
@@ -35,6 +36,9 @@ func stages(job *cli.Job) ([]inject.Stage, error) {
 	var list []inject.Stage
 	if job.Bool("unwind") {
 		list = append(list, inject.Unwind)
+	}
+	if job.Bool("jit") {
+		list = append(list, inject.JIT)
 	}
 	// Build-ids come last, to cover the frames and files that other stages add.
 	last, err := buildIDStages(job)

@@ -54,7 +54,8 @@ func (m *Model) file(f File) *File {
 	return known
 }
 
-func userKind(path string) Kind {
+// KindOf says what a path that is mapped in user space stands for.
+func KindOf(path string) Kind {
 	if path == "[vdso]" {
 		return KindVDSO
 	}
@@ -71,7 +72,7 @@ func (m *Machine) mmap(r *perfdata.Mmap) {
 		m.mapKernel(r)
 		return
 	}
-	f, pgoff := File{Machine: m, Kind: userKind(r.Path), Path: r.Path, MappedID: r.BuildID}, r.Pgoff
+	f, pgoff := File{Machine: m, Kind: KindOf(r.Path), Path: r.Path, MappedID: r.BuildID}, r.Pgoff
 	switch f.Kind {
 	case KindVDSO:
 		f.Narrow, pgoff = r.Start < 1<<32, 0

@@ -77,11 +77,9 @@ func (b *Batch) keep(data []byte) []byte {
 }
 
 func (p *pass) locateAnywhere(addr uint64, place machine.Place) int32 {
-	l := &p.locator
-	if l.FindAnywhere(addr); l.File == nil {
-		return Unknown
-	}
-	return p.location(locationKey{l.Offset(addr), uint32(p.object(place)) << 1})
+	p.locator.FindAnywhere(addr)
+	location, _ := p.exact(place, addr)
+	return location
 }
 
 func (p *pass) format(event int) *tracepoint.Format {

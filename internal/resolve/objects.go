@@ -40,6 +40,7 @@ type object struct {
 	objectKey
 	standIn string // the name of a frame that has none
 	samples uint64 // whose ip is in it
+	named   bool   // by a runtime's file, if it is anonymous
 }
 
 // object returns the index of the object that the locator has just found.
@@ -67,13 +68,19 @@ func (p *pass) newObject(place machine.Place) int32 {
 	shared := key.shared()
 	id, ok := p.objectIDs[shared]
 	if !ok {
-		id, mapping.File = int32(len(p.objects)), nil
-		p.objectIDs[shared], p.objects = id, append(p.objects, &object{objectKey: key, standIn: standIn(key.path)})
-		p.catalog.Objects = append(p.catalog.Objects, Object{
-			Kind: f.Kind, Path: key.path, BuildID: key.buildID, Mapping: mapping, Reference: validText(f.Reference),
-		})
+		id = p.addObject(key, mapping, f.Reference)
+		p.objectIDs[shared] = id
 	}
 	return id
+}
+
+func (r *Resolver) addObject(key objectKey, mapping machine.Mapping, reference string) int32 {
+	mapping.File = nil
+	r.objects = append(r.objects, &object{objectKey: key, standIn: standIn(key.path)})
+	r.catalog.Objects = append(r.catalog.Objects, Object{
+		Kind: key.kind, Path: key.path, BuildID: key.buildID, Mapping: mapping, Reference: validText(reference),
+	})
+	return int32(len(r.objects) - 1)
 }
 
 func standIn(file string) string {
@@ -124,6 +131,8 @@ func (o *object) err() error {
 		return o.binary.Err()
 	case o.kernel != nil:
 		return o.kernel.Err()
+	case o.kind == machine.KindAnonymous && !o.named && o.samples > 0 && !strings.HasPrefix(o.path, "[v"): // nor [vsyscall], [vectors]
+		return errGenerated
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package resolve
 import (
 	"math"
 
+	"github.com/perfpipe/perfpipe/internal/jit"
 	"github.com/perfpipe/perfpipe/internal/machine"
 	"github.com/perfpipe/perfpipe/internal/selection"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -20,6 +21,13 @@ type pass struct {
 	// Catalog indexes by the model's.
 	eventIDs, commIDs, fileIDs cache
 
+	jit     *jit.Tracker
+	jitIDs  map[*jit.File]int32
+	lastJIT struct {
+		file   *jit.File
+		object int32
+	}
+
 	sample   perfdata.Sample
 	locator  machine.Locator
 	counters map[counterKey]uint64
@@ -36,13 +44,14 @@ func (p *pass) records(records []perfdata.Timed) error {
 				err = p.flush()
 			}
 		case perfdata.TypeFinishedRound:
-			if p.input.Live && len(b.Samples) > 0 {
+			if p.jit.Follow(*t); p.input.Live && len(b.Samples) > 0 {
 				err = p.flush()
 			}
 		case perfdata.TypeCgroup:
 			p.addCgroup(t.Record)
 		default:
 			err = p.model.Apply(*t)
+			p.jit.Follow(*t)
 		}
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/callchain"
 	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/internal/jit"
 	"github.com/perfpipe/perfpipe/internal/machine"
 	"github.com/perfpipe/perfpipe/internal/selection"
 	"github.com/perfpipe/perfpipe/internal/symbol"
@@ -28,7 +29,8 @@ type Resolver struct {
 	locations locationTable
 	frames    []symbol.Frame // scratch
 
-	samples uint64
+	samples  uint64
+	warnings []string
 }
 
 // New starts a resolver, which must be closed or aborted.
@@ -61,6 +63,7 @@ func (r *Resolver) Resolve(in Input) error {
 		return err
 	}
 	p := &pass{Resolver: r, input: in, model: model, counters: map[counterKey]uint64{}}
+	p.jit, p.jitIDs = jit.NewTracker(model, r.store, in.Dir), map[*jit.File]int32{}
 	r.chains.Start(model, in.Dir)
 	if p.filter, err = in.Selection.For(model); err != nil {
 		return fmt.Errorf("%s: %w", in.Name, err)
@@ -73,6 +76,7 @@ func (r *Resolver) Resolve(in Input) error {
 	if err := flow.Each(in, p.records); err != nil {
 		return err
 	}
+	r.warnings = append(r.warnings, p.jit.Warnings()...)
 	for i := range model.Events { // outputs describe even the events that have no sample
 		if p.filter.Event(i) {
 			p.event(i)

@@ -33,6 +33,9 @@ func (r *Resolver) Summarize(report flow.Reporter) {
 		unnamed = append(unnamed, unnamedBinary{o.path, o.buildID, o.samples, err.Error()})
 	}
 	slices.SortStableFunc(unnamed, func(a, b unnamedBinary) int { return cmp.Compare(b.Samples, a.Samples) })
+	for _, text := range r.warnings {
+		report.Warnf("%s", text)
+	}
 	r.chains.Summarize(report)
 	report.Stat("samples", r.samples)
 	report.Stat("binaries_without_symbols", unnamed)

@@ -4,6 +4,7 @@ package frame
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -26,10 +27,18 @@ const (
 	maxMangled       = 1 << 15
 )
 
-// Demangle returns a C++ or Rust linker name as perf report prints it: with
+// javaMethod matches what perf's JVMTI agent writes: Ljava/lang/String;hashCode()I.
+var javaMethod = regexp.MustCompile(`^L([^;(\s]+);([^;(\s]+)\(\S*\)\S+$`)
+
+// Demangle returns a C++, Rust or Java linker name as perf report prints it: with
 // template arguments, and without parameters, return type, clone suffix,
 // symbol version or hash. Any other name comes back unchanged.
 func Demangle(name string) string {
+	if strings.HasPrefix(name, "L") {
+		if parts := javaMethod.FindStringSubmatch(name); parts != nil {
+			return strings.ReplaceAll(parts[1], "/", ".") + "." + parts[2]
+		}
+	}
 	if len(name) > maxMangled || !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") && !strings.HasPrefix(name, "_GLOBAL_") {
 		return name
 	}
