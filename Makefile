@@ -8,6 +8,7 @@ BENCH_FLAGS ?=
 
 build:
 	go build -o bin/ ./cmd/...
+	ln -sf perfconv bin/perf_to_profile
 
 # -count=1, since the cache cannot see the commands that the tests build and run.
 test:

@@ -41,6 +41,9 @@ func flags() []urfave.Flag {
 }
 
 func main() {
+	if runsAsPerfToProfile() {
+		perfToProfileCommand().Main()
+	}
 	(&cli.Command{
 		Name: "perfconv", Summary: "convert perf recordings to symbolized samples for data tools", Args: "[INPUT...]",
 		Description: description, Flags: flags(), Run: run,
@@ -52,6 +55,10 @@ func run(job *cli.Job) error {
 	if err != nil {
 		return err
 	}
+	return convert(job, format)
+}
+
+func convert(job *cli.Job, format *format) error {
 	in, err := newInputs(job)
 	if err != nil {
 		return err

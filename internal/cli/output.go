@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,8 @@ import (
 type Output struct {
 	// Seekable is set for an empty regular file, which gets a format's seekable form.
 	Seekable bool
+	// InPlace makes Commit fill a file that exists, for whoever holds it open, and not replace it.
+	InPlace bool
 
 	file *os.File
 	name string // for messages
@@ -153,11 +156,26 @@ func (o *Output) WriteAt(p []byte, offset int64) (int, error) {
 
 // Commit closes the output and gives it its name.
 func (o *Output) Commit() error {
+	if _, err := os.Stat(o.path); o.InPlace && err == nil {
+		return o.named(o.fill())
+	}
 	err := o.file.Close()
 	if err == nil && o.path != "" {
 		err = renameTemporary(o.file.Name(), o.path)
 	}
 	return o.named(err)
+}
+
+func (o *Output) fill() error {
+	if _, err := o.file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	existing, err := os.OpenFile(o.path, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(existing, o.file)
+	return cmp.Or(err, existing.Close())
 }
 
 // Discard removes an output that was not committed.
