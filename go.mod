@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/apache/arrow/go/v15 v15.0.2
+	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/dsnet/compress v0.0.1
 	github.com/google/flatbuffers v26.12.11+incompatible
 	github.com/google/pprof v0.0.0-20261207092506-5fc685c84086

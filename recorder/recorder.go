@@ -33,6 +33,7 @@ type Recorder struct {
 
 	stop, rotate, done chan struct{}
 	summary            Summary
+	overflowed         uint64 // of summary.Lost
 	err                error
 }
 
@@ -181,6 +182,7 @@ func (r *Recorder) cut(next []capture.Sink, from uint64) ([]capture.Tally, error
 		r.summary.Samples += t.Samples
 		r.summary.Bytes += t.Bytes
 		r.summary.Lost += t.Lost
+		r.overflowed += t.Overflowed
 		r.summary.Throttled += t.Throttled
 	}
 	return tallies, r.captureError()
@@ -189,9 +191,13 @@ func (r *Recorder) cut(next []capture.Sink, from uint64) ([]capture.Tally, error
 // reportGaps warns of everything that the recording lacks.
 func (r *Recorder) reportGaps(missed watch.Report) {
 	p, s := r.plan, &r.summary
-	if s.Lost > 0 {
+	share := func(n uint64) float64 { return 100 * float64(n) / float64(s.Lost+s.Samples) }
+	if n := r.overflowed; n > 0 {
 		p.warnf("lost %d records (%.1f%%) because ring buffers of %d KiB filled up; raise -m, lower -F, or write to a faster output",
-			s.Lost, 100*float64(s.Lost)/float64(s.Lost+s.Samples), p.ringSize>>10)
+			n, share(n), p.ringSize>>10)
+	}
+	if n := s.Lost - r.overflowed; n > 0 {
+		p.warnf("lost %d samples (%.1f%%) in the kernel or the hardware, before they reached a ring buffer; sample less often", n, share(n))
 	}
 	if s.Throttled > 0 {
 		p.warnf("the kernel paused sampling %d times to stay under the maximum sample rate; "+

@@ -346,6 +346,10 @@ func TestRecordReportsLostRecords(t *testing.T) {
 			t.Errorf("%s: session.json lists %d lost records, and the streams %d", flags, listed, written)
 		}
 		mustSay(t, r.stderr, "lost "+strconv.FormatUint(listed, 10)+" records", "raise -m")
+		doc, err := info.Read(bytes.NewReader(run(t, "perfconv", "--to", "info", dir).stdout))
+		if must(t, err); doc.Totals.Lost != listed {
+			t.Errorf("%s: perfconv counts %d of the %d lost records", flags, doc.Totals.Lost, listed)
+		}
 		mustSay(t, stockPerf(t, "perf", "report", dir, "--stdio"), "Total Lost Samples: "+strconv.FormatUint(listed, 10))
 	}
 }

@@ -26,20 +26,17 @@ func Feature() []byte {
 // reads. Each holds one finished zstd frame, so damage to one costs no other.
 // The zero value is ready; it is not safe for concurrent use.
 type Compressor struct {
-	// RawLiterals leaves out Huffman coding. On copies of stacks, which mostly
-	// repeat each other, it would take a quarter of the time to save a fifteenth.
-	RawLiterals bool
-
-	encoder *zstd.Encoder
+	// Encoder appends one zstd frame to dst. The default suits any records.
+	Encoder interface{ EncodeAll(src, dst []byte) []byte }
 }
 
 // Append compresses data, which need not start or end at a record's edge, and
 // appends the result to dst.
 func (c *Compressor) Append(dst, data []byte) []byte {
-	if c.encoder == nil {
+	if c.Encoder == nil {
 		// The options are valid, so there is no error.
-		c.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-			zstd.WithWindowSize(MaxExpansion), zstd.WithNoEntropyCompression(c.RawLiterals))
+		c.Encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(MaxExpansion))
 	}
 	return c.appendPieces(dst, data, MaxExpansion)
 }
@@ -47,7 +44,7 @@ func (c *Compressor) Append(dst, data []byte) []byte {
 func (c *Compressor) appendPieces(dst, data []byte, size int) []byte {
 	for piece := range slices.Chunk(data, size) {
 		start := len(dst)
-		dst = c.encoder.EncodeAll(piece, binary.LittleEndian.AppendUint64(dst, uint64(perfdata.TypeCompressed)))
+		dst = c.Encoder.EncodeAll(piece, binary.LittleEndian.AppendUint64(dst, uint64(perfdata.TypeCompressed)))
 		if n := len(dst) - start; n > perfdata.MaxRecordSize {
 			pieces := n/(perfdata.MaxRecordSize*7/8) + 1
 			dst = c.appendPieces(dst[:start], piece, len(piece)/pieces+1)

@@ -36,6 +36,8 @@ type Config struct {
 type Tally struct {
 	Bytes                    int64
 	Samples, Lost, Throttled uint64
+	// Overflowed is the lost records that are known to have found the ring full.
+	Overflowed uint64
 	// Oldest is the time of the first record from a backward ring, or the
 	// highest time if there was none.
 	Oldest uint64
@@ -47,7 +49,6 @@ type Group struct {
 	workers  []*worker
 	decoder  *perfdata.Decoder
 	backward bool
-	rotated  bool
 
 	failed    chan error
 	gone      chan struct{}
@@ -135,7 +136,6 @@ func (g *Group) Flush() { g.each((*worker).drain) }
 // are written only now, less their records from before the time from.
 func (g *Group) Cut(next []Sink, from uint64) []Tally {
 	tallies := make([]Tally, len(g.workers))
-	g.rotated = g.rotated || next != nil
 	g.each(func(w *worker) {
 		var sink Sink
 		if next != nil {

@@ -33,10 +33,13 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 	attr := perfdata.Attr{Type: perfdata.PMUSoftware} // cpu-clock
 	attr.SamplePeriod, attr.SampleType, attr.Wakeup = 100_000, perfdata.SampleIP|perfdata.SampleTime, 512
 	attr.Flags = perfdata.FlagExcludeKernel | wire.FlagWatermark
-	for _, compress := range []bool{false, true} {
+	for _, kind := range []string{"plain", "compressed", "compressed stacks"} {
+		if kind == "compressed stacks" {
+			attr.SampleType, attr.SampleStackUser = attr.SampleType|perfdata.SampleStackUser, 1024
+		}
 		g, err := Open(Config{
 			Events: []ring.Event{{Attr: attr}}, CPUs: []int{cpu}, TIDs: []int{unix.Gettid()},
-			RingSize: 64 << 10, Compress: compress, Now: func() uint64 { return 1 },
+			RingSize: 64 << 10, Compress: kind != "plain", Now: func() uint64 { return 1 },
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -50,7 +53,7 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 		})
 		tally := g.Cut(nil, 0)[0]
 		if g.Close(); allocations > 0 || tally.Samples == 0 {
-			t.Errorf("compress %v: %v allocations for each pass, and %d samples", compress, allocations, tally.Samples)
+			t.Errorf("%s: %v allocations for each pass, and %d samples", kind, allocations, tally.Samples)
 		}
 	}
 }

@@ -4,7 +4,9 @@ package capture
 
 import (
 	"math"
+	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
+	"github.com/perfpipe/perfpipe/recorder/internal/stackzip"
 )
 
 // drainInterval bounds what a killed recorder leaves in its rings.
@@ -32,7 +35,7 @@ type worker struct {
 	compressor zframe.Compressor
 	compressed []byte // nil unless compressing
 	tally      Tally
-	told       uint64 // drops that LOST records have told of, in any sink
+	losses     losses
 	stopped    bool
 }
 
@@ -41,6 +44,7 @@ type worker struct {
 func (w *worker) run(cpu int, opened chan<- error) {
 	runtime.LockOSThread()
 	pin(cpu)
+	hurry()
 	err := w.open(cpu)
 	if opened <- err; err != nil {
 		return
@@ -71,6 +75,15 @@ func pin(cpu int) {
 	_ = unix.SchedSetaffinityDynamic(0, set)
 }
 
+// hurry puts the thread ahead of the work that it records, where that is
+// allowed. It runs no longer for it, since all it does is what that work gives it.
+func hurry() {
+	const steps, rawOfNice0 = 10, 20 // the system call gives 20 - nice
+	if raw, err := unix.Getpriority(unix.PRIO_PROCESS, unix.Gettid()); err == nil {
+		_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), rawOfNice0-raw-steps)
+	}
+}
+
 func (w *worker) open(cpu int) (err error) {
 	c := &w.group.config
 	if w.ring, err = ring.Open(c.Events, cpu, c.TIDs); err != nil {
@@ -83,6 +96,7 @@ func (w *worker) open(cpu int) (err error) {
 		w.ring.Close()
 		return err
 	}
+	w.losses.counted = make([]uint64, len(w.ring.Counters))
 	if c.Compress {
 		w.prepareCompressor()
 	}
@@ -91,8 +105,15 @@ func (w *worker) open(cpu int) (err error) {
 
 // prepareCompressor makes the encoder build its tables now, on this CPU.
 func (w *worker) prepareCompressor() {
+	if slices.ContainsFunc(w.group.config.Events, func(e ring.Event) bool { return e.Attr.SampleStackUser > 0 }) {
+		w.compressor.Encoder = new(stackzip.Encoder)
+	}
 	w.compressed = ring.Touched(2 * ring.MaxChunk)
-	w.compressor.Append(w.compressed[:0], w.compressed[ring.MaxChunk:])
+	sample := w.compressed[ring.MaxChunk:]
+	for i := range len(sample) / 8 { // with both matches and literals, to reach every stage
+		sample[4*i] = byte(rand.Uint32())
+	}
+	w.compressor.Append(w.compressed[:0], sample)
 }
 
 func (w *worker) drain() {
@@ -126,9 +147,8 @@ func (w *worker) write(chunk []byte) error {
 		case perfdata.TypeThrottle:
 			w.tally.Throttled++
 		case perfdata.TypeLost:
-			w.told += r.Lost().Count
-			fallthrough
-		case perfdata.TypeLostSamples:
+			w.losses.told += r.Lost().Count
+		case perfdata.TypeLostSamples: // the hardware's, which no counter has
 			w.tally.Lost += r.Lost().Count
 		}
 	}
@@ -158,43 +178,11 @@ func (w *worker) cut(next Sink, from uint64) Tally {
 	if w.drain(); w.group.backward {
 		w.dump(from)
 	}
-	if next == nil {
-		w.writeLost()
-	}
+	w.settleLosses(next == nil)
 	tally := w.tally
 	tally.Bytes = w.written.Swap(0)
 	if w.tally = (Tally{}); w.sink != nil {
 		w.sink = next
 	}
 	return tally
-}
-
-// writeLost accounts for the last drops. The kernel writes a LOST record only
-// ahead of the next record that fits, and there is none now. LOST_SAMPLES
-// records, from which perf report takes its totals, count the same drops by
-// event; they span the whole recording, so one piece of several gets none.
-func (w *worker) writeLost() {
-	stamp := perfdata.Stamp{PID: -1, TID: -1, CPU: int32(w.ring.CPU), Time: w.group.config.Now()}
-	var total uint64
-	var byEvent, untold []byte
-	for i := range w.ring.Counters {
-		c := &w.ring.Counters[i]
-		lost := c.Lost()
-		if lost == 0 {
-			continue
-		}
-		attr := &w.group.config.Events[c.Event].Attr
-		if stamp.ID = c.ID; !w.group.rotated {
-			byEvent = append(byEvent, attr.WithTrailer(perfdata.NewRecord(perfdata.TypeLostSamples, 0, perfdata.NewWords(lost)), stamp)...)
-		}
-		if total += lost; total > w.told {
-			untold = attr.WithTrailer(perfdata.NewRecord(perfdata.TypeLost, 0, perfdata.NewWords(c.ID, total-w.told)), stamp)
-		}
-	}
-	w.tally.Lost += total - min(total, w.told)
-	if records := append(untold, byEvent...); len(records) > 0 && w.sink != nil {
-		n, err := w.sink.Append(records)
-		w.written.Add(int64(n))
-		w.check(err)
-	}
 }

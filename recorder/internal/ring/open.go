@@ -42,7 +42,6 @@ type Counter struct {
 	ID         uint64
 	attr       *perfdata.Attr
 	fd         int
-	lost       uint64 // as last read
 }
 
 // An OpenError is the kernel's refusal of an event.
@@ -81,7 +80,8 @@ type Ring struct {
 	data    []byte
 	spare   []byte // for a record that wraps, or a copy of a backward ring
 	read    uint64 // the head up to which records were handed out
-	polled  int    // the first counter that has not hung up
+	crowded bool
+	polled  int // the first counter that has not hung up
 }
 
 // Open opens those of events that exist on cpu, for each thread that still runs.
@@ -191,10 +191,10 @@ func (c *Counter) Lost() uint64 {
 	n, _ := unix.Read(c.fd, buffer[:]) // a counter in the error state has nothing to add
 	for end := n; end >= entrySize; end -= entrySize {
 		if binary.LittleEndian.Uint64(buffer[end-16:]) == c.ID {
-			c.lost = binary.LittleEndian.Uint64(buffer[end-8:])
+			return binary.LittleEndian.Uint64(buffer[end-8:])
 		}
 	}
-	return c.lost
+	return 0
 }
 
 // PollFD returns what to poll for a buffer that has passed its watermark.

@@ -60,11 +60,15 @@ func (r *Ring) Drain(take func(chunk []byte) error) error {
 		if err := take(chunk); err != nil {
 			return err
 		}
+		r.crowded = r.crowded || atomic.LoadUint64(&r.control.Data_head)-r.read+perfdata.MaxRecordSize > size
 		r.read += uint64(len(chunk))
 		atomic.StoreUint64(&r.control.Data_tail, r.read)
 	}
 	return nil
 }
+
+// Crowded reports whether a forward ring has ever been too full for the largest record.
+func (r *Ring) Crowded() bool { return r.crowded }
 
 // Newest returns the records of a backward ring that no earlier call returned,
 // oldest first. They live until the next call.
