@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,12 +24,9 @@ type cost struct {
 // removed first, off the clock. Peak memory comes from GNU time, because what
 // wait4 says of our own child starts from the size of this process.
 func measure(line string) (cost, error) {
-	for _, leftover := range []string{"out", "out.old"} {
-		if err := os.RemoveAll(leftover); err != nil {
-			return cost{}, err
-		}
+	if err := clearOutput(); err != nil {
+		return cost{}, err
 	}
-	syscall.Sync()
 	var stderr bytes.Buffer
 	cmd := exec.Command("time", "-f", "%M", "-o", "peak", "sh", "-c", line)
 	cmd.Stderr = &stderr
@@ -43,6 +41,12 @@ func measure(line string) (cost, error) {
 	}
 	kib, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
 	return cost{wall, kib * 1024 / 1e6}, err
+}
+
+// clearOutput removes the last run's output, and lets the disk settle.
+func clearOutput() error {
+	defer syscall.Sync()
+	return errors.Join(os.RemoveAll("out"), os.RemoveAll("out.old"))
 }
 
 // best keeps the shortest time, which has the least of other work in it, and the most memory.
