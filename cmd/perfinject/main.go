@@ -2,13 +2,16 @@
 package main
 
 import (
+	"maps"
 	"slices"
 
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/perfpipe/perfpipe/internal/cli"
 	"github.com/perfpipe/perfpipe/internal/cli/symbolflags"
+	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/inject"
+	"github.com/perfpipe/perfpipe/internal/inject/guest"
 )
 
 func main() {
@@ -21,9 +24,10 @@ format; a pipe or >> gets its pipe format. The options combine in one run.
 
 Examples:
    perfinject -b -o perf.data run/
+   perfinject --guest guest-run/ -o both.data host-run/
    perfinject --archive symbols.tar.gz -o perf.data run/
    perfinject --unwind -o small.data dwarf.data`,
-		Flags: cli.RecordingFlags(slices.Concat(buildIDFlags(), []urfave.Flag{
+		Flags: cli.RecordingFlags(slices.Concat(buildIDFlags(), guestFlags(), []urfave.Flag{
 			&urfave.BoolFlag{Name: "unwind", Usage: "replace the registers and stack copies of --call-graph dwarf with call chains"},
 			&urfave.BoolFlag{Name: "jit", Aliases: []string{"j"}, Usage: "map the code in jitdump files, so that stock perf names it"},
 		}, symbolflags.Flags())...),
@@ -46,8 +50,12 @@ func stages(job *cli.Job) ([]inject.Stage, error) {
 }
 
 func run(job *cli.Job) error {
-	list, err := stages(job)
-	if err != nil {
+	f := filter{job: job}
+	var err error
+	if f.stages, err = stages(job); err != nil {
+		return err
+	}
+	if f.guests, err = guestSpecs(job); err != nil {
 		return err
 	}
 	paths, err := job.InputPaths()
@@ -57,8 +65,13 @@ func run(job *cli.Job) error {
 	if len(paths) > 1 {
 		return cli.Usagef("give one input; perfmerge combines several")
 	}
-	out, err := job.CreateOutput(cli.Binary, paths)
-	if err != nil {
+	for _, g := range f.guests {
+		if g.Path == cli.Stdin && slices.Contains(paths, cli.Stdin) {
+			return cli.Usagef("standard input can be read only once")
+		}
+		paths = append(paths, g.Path)
+	}
+	if f.out, err = job.CreateOutput(cli.Binary, paths); err != nil {
 		return err
 	}
 	store, err := symbolflags.Open(job, false)
@@ -66,33 +79,60 @@ func run(job *cli.Job) error {
 		return err
 	}
 	defer store.Close()
-	env := &inject.Env{Store: store, Cache: job.WritableCache(), Report: job}
+	f.env = &inject.Env{Store: store, Cache: job.WritableCache(), Report: job}
 	if !job.IsSet("archive") {
-		return filter(job, paths[0], env, list, out)
+		return f.run(paths[0])
 	}
 	packed, err := createArchive(job, paths)
 	if err != nil {
 		return err
 	}
 	defer packed.out.Discard()
-	env.Archive = packed.Archive
-	if err := filter(job, paths[0], env, list, out); err != nil {
+	f.env.Archive = packed.Archive
+	if err := f.run(paths[0]); err != nil {
 		return err
 	}
 	return packed.commit()
 }
 
-func filter(job *cli.Job, path string, env *inject.Env, list []inject.Stage, out *cli.Output) error {
-	in, err := job.Open(path)
+// A filter is all that lies between the input and the output.
+type filter struct {
+	job    *cli.Job
+	guests []guest.Spec
+	stages []inject.Stage
+	env    *inject.Env
+	out    *cli.Output
+}
+
+func (f *filter) run(path string) error {
+	if len(f.guests) == 0 {
+		in, err := f.job.Open(path)
+		if err != nil {
+			return err
+		}
+		return f.write(in, map[int32]string{0: in.Recording.Dir})
+	}
+	in, err := injectGuests(f.job, path, f.guests)
 	if err != nil {
 		return err
 	}
-	env.Dir = in.Recording.Dir
+	defer in.Close()
+	if !f.out.Seekable {
+		f.stages = append(f.stages, func(src flow.Source, _ *inject.Env) (flow.Source, error) { return in.ForPipe(src) })
+	}
+	return f.write(in, in.Dirs)
+}
+
+// write takes each recording's directory by its machine.
+func (f *filter) write(in flow.Source, dirs map[int32]string) error {
+	f.env.Dir = dirs[0]
 	kernels := inject.KernelDirs{}
-	kernels.Add(env.Dir, 0)
-	src, err := inject.Chain(in, env, slices.Insert(list, 0, kernels.Keep)...)
+	for _, pid := range slices.Sorted(maps.Keys(dirs)) {
+		kernels.Add(dirs[pid], pid)
+	}
+	src, err := inject.Chain(in, f.env, slices.Insert(f.stages, 0, kernels.Keep)...)
 	if err != nil {
 		return err
 	}
-	return job.WriteRecording(out, src)
+	return f.job.WriteRecording(f.out, src)
 }

@@ -3,7 +3,9 @@ package main
 
 import (
 	"github.com/perfpipe/perfpipe/internal/cli"
+	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/inject"
+	"github.com/perfpipe/perfpipe/internal/inject/combine"
 	"github.com/perfpipe/perfpipe/internal/symbol"
 )
 
@@ -13,11 +15,14 @@ func main() {
 		Summary: "merge perf recordings into one time-ordered perf.data",
 		Args:    "[INPUT...]",
 		Description: `An input is a directory (perfrecord, perf record --threads), a file or a pipe.
+Several inputs must be of one boot of one machine: recordings made side by side,
+or the pieces of a rotation.
 A regular file gets perf's file format; a pipe or >> gets its pipe format.
 
 Examples:
    perfmerge run/ > perf.data
    perfmerge -z -o perf.data run/
+   perfmerge -o day.data run.2026*
    perfmerge run/ | perf script -i -`,
 		Flags: cli.RecordingFlags(),
 		Run:   run,
@@ -29,26 +34,41 @@ func run(job *cli.Job) error {
 	if err != nil {
 		return err
 	}
-	if len(paths) > 1 {
-		return cli.Usagef("give one input")
-	}
 	out, err := job.CreateOutput(cli.Binary, paths)
 	if err != nil {
 		return err
 	}
-	in, err := job.Open(paths[0])
+	if len(paths) == 1 {
+		in, err := job.Open(paths[0])
+		if err != nil {
+			return err
+		}
+		return write(job, out, in, in.Recording.Dir)
+	}
+	recordings := make([]flow.Recording, len(paths))
+	for i, path := range paths {
+		recordings[i] = job.Recording(path)
+	}
+	merged, dirs, err := combine.Machine(recordings, job)
 	if err != nil {
 		return err
 	}
+	defer merged.Close()
+	return write(job, out, merged, dirs...)
+}
+
+// write keeps the kernel files of the last directory that has them.
+func write(job *cli.Job, out *cli.Output, src flow.Source, dirs ...string) error {
 	kernels := inject.KernelDirs{}
-	kernels.Add(in.Recording.Dir, 0)
-	store, err := symbol.NewStore(symbol.Config{BuildIDDir: job.CacheDir()})
+	for _, dir := range dirs {
+		kernels.Add(dir, 0)
+	}
+	store, err := symbol.NewStore(symbol.Config{})
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	src, err := kernels.Keep(in, &inject.Env{Store: store, Cache: job.WritableCache(), Report: job})
-	if err != nil {
+	if src, err = kernels.Keep(src, &inject.Env{Store: store, Cache: job.WritableCache(), Report: job}); err != nil {
 		return err
 	}
 	return job.WriteRecording(out, src)

@@ -17,6 +17,8 @@ import (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
+const stdinName = "stdin"
+
 // InputPaths returns the inputs that -i and the arguments name, or else Stdin.
 func (j *Job) InputPaths() ([]string, error) {
 	paths := slices.Concat(j.StringSlice("input"), j.Args().Slice())
@@ -57,13 +59,13 @@ func (c *Counts) Lost() uint64 { return max(c.overflowed, c.countedAtExit) + c.l
 
 // Open opens path. The job closes it, unless the caller does so earlier.
 func (j *Job) Open(path string) (*Input, error) {
-	var recording *reader.Recording
-	var err error
 	if path == Stdin {
-		recording, err = reader.New("stdin", os.Stdin)
-	} else {
-		recording, err = reader.Open(path)
+		return j.adopt(reader.New(stdinName, os.Stdin))
 	}
+	return j.adopt(reader.Open(path))
+}
+
+func (j *Job) adopt(recording *reader.Recording, err error) (*Input, error) {
 	switch {
 	case errors.Is(err, os.ErrPermission):
 		return nil, fmt.Errorf("%w; recordings are private to whoever made them: use sudo, or chown it", err)

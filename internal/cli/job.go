@@ -34,6 +34,7 @@ type Job struct {
 	progress progress
 
 	inputs []*Input
+	spools []io.Closer
 	output *Output
 }
 
@@ -115,6 +116,9 @@ func (j *Job) finish(err error) int {
 	j.stopProgress()
 	for _, in := range j.inputs {
 		in.Close()
+	}
+	for _, spool := range j.spools {
+		_ = spool.Close() // it was only scratch
 	}
 	if j.output != nil {
 		if err == nil {

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"iter"
-	"maps"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -23,11 +22,17 @@ func GuestMode(own perfdata.Mode) perfdata.Mode {
 	return perfdata.ModeGuestUser
 }
 
-// Running returns the threads that have not exited, in no order.
-func (m *Machine) Running() iter.Seq[*Thread] {
-	return func(yield func(*Thread) bool) {
-		for t := range maps.Values(m.threads) {
-			if !t.exited && !yield(t) {
+// InGuest reports whether ID_INDEX has given an id to a guest.
+func (m *Model) InGuest(id uint64) bool { return m.guestIDs[id].machine != nil }
+
+// Process returns a process, or nil if it is not known.
+func (m *Machine) Process(pid int32) *Process { return m.processes[pid] }
+
+// Running returns the processes whose main thread has not exited, in no order.
+func (m *Machine) Running() iter.Seq[*Process] {
+	return func(yield func(*Process) bool) {
+		for _, p := range m.processes {
+			if (p.Leader == nil || !p.Leader.exited) && !yield(p) {
 				return
 			}
 		}

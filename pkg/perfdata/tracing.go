@@ -1,8 +1,10 @@
 package perfdata
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -25,12 +27,45 @@ func (s *Session) TraceFormats() ([]TraceFormat, error) {
 	if !ok {
 		return nil, nil
 	}
+	formats, _, err := parseTraceFormats(data)
+	return formats, err
+}
+
+// AddTraceFormats adds tracepoints to tracing data that has some already. Each
+// gets the number in its ID, whatever its Text says.
+func (s *Session) AddTraceFormats(added []TraceFormat) {
+	data := s.Features[FeatureTracingData]
+	held, systemsAt, err := parseTraceFormats(data)
+	if err != nil || len(held) == 0 {
+		return
+	}
+	var order interface {
+		binary.ByteOrder
+		binary.AppendByteOrder
+	} = le
+	if held[0].BigEndian {
+		order = binary.BigEndian
+	}
+	// A system may be listed any number of times.
+	b := order.AppendUint32(slices.Clone(data[:systemsAt]), order.Uint32(data[systemsAt:])+uint32(len(added)))
+	for _, f := range added {
+		_, rest, _ := strings.Cut(f.Text, "\n")
+		_, rest, _ = strings.Cut(rest, "\n")
+		text := fmt.Sprintf("name: %s\nID: %d\n%s", f.Name, f.ID, rest)
+		b = order.AppendUint32(append(append(b, f.System...), 0), 1)
+		b = append(order.AppendUint64(b, uint64(len(text))), text...)
+	}
+	s.Set(FeatureTracingData, append(b, data[systemsAt+4:]...))
+}
+
+// parseTraceFormats also returns the offset of the count of systems.
+func parseTraceFormats(data []byte) (formats []TraceFormat, systemsAt int, err error) {
 	c := cursor{b: data}
 	magic := string(c.bytes(uint64(len(tracingMagic))))
 	c.terminated() // version
 	traits := c.bytes(6)
 	if magic != tracingMagic || c.short {
-		return nil, fmt.Errorf("%w tracing data: no header", ErrMalformed)
+		return nil, 0, fmt.Errorf("%w tracing data: no header", ErrMalformed)
 	}
 	big := traits[0] != 0
 	count := func() uint32 {
@@ -45,7 +80,6 @@ func (s *Session) TraceFormats() ([]TraceFormat, error) {
 		}
 		return c.bytes(c.u64())
 	}
-	var formats []TraceFormat
 	system := func(name string) {
 		for n := count(); n > 0 && !c.short; n-- {
 			f := TraceFormat{System: name, Text: string(file()), BigEndian: big, LongSize: int(traits[1])}
@@ -59,13 +93,14 @@ func (s *Session) TraceFormats() ([]TraceFormat, error) {
 		file()
 	}
 	system("ftrace")
+	systemsAt = len(data) - len(c.b)
 	for n := count(); n > 0 && !c.short; n-- {
 		system(c.terminated())
 	}
 	if c.short {
-		return formats, fmt.Errorf("%w tracing data: it ends early", ErrMalformed)
+		return formats, 0, fmt.Errorf("%w tracing data: it ends early", ErrMalformed)
 	}
-	return formats, nil
+	return formats, systemsAt, nil
 }
 
 func (f *TraceFormat) parseHeading() bool {
