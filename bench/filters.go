@@ -28,6 +28,7 @@ var filterJobs = []filterJob{
 	{name: "merge 256 streams", ours: "perfmerge fp256.dir > out", peer: "cat fp256.dir/data* > out", slower: 2.5, peakMB: 128, prepare: dealStreams},
 	{name: "merge 10x", ours: "perfmerge fp10.dir > /dev/null", peer: "cat fp10.dir/data* > /dev/null", peakMB: 32, prepare: repeatStreams},
 	{name: "merge zstd", ours: "perfmerge fpz.dir > out", peer: "zstd -qdc fpz.zst/* > out", slower: 1.3, peakMB: 64, prepare: extractZstd},
+	{name: "inject -b", ours: "perfinject -b --buildid-dir inject.cache -o out fp.data", peer: "perf inject -b -i fp.data -o out", faster: 4, peakMB: 128},
 	{name: "arrow", ours: "perfconv --to arrow --no-inline fp.data > out", peer: scriptFP, faster: 15, peakMB: 200},
 	{name: "pprof", ours: "perfconv --to pprof --no-inline fp.data > out", peer: scriptFP, faster: 7, peakMB: 500},
 }

@@ -149,13 +149,7 @@ func (in *Injection) followGuest(t *perfdata.Timed, thread *vcpuThread) error {
 	if err := in.rewrite(t); err != nil || in.decoded.IsSample() {
 		return err
 	}
-	// Readers keep a process's mappings across exec, but a sample that lands in one is misplaced.
-	if r := t.Record; r.Type() == perfdata.TypeComm && r.Comm().Exec {
-		if p := in.model.MachineOf(r).Process(r.Comm().PID); p != nil {
-			p.Space = machine.Space{}
-		}
-	}
-	return in.model.Apply(*t)
+	return applyStrictly(in.model, *t)
 }
 
 // followHost tracks the vCPU threads, and gives their guest-mode samples to the guest's tasks.

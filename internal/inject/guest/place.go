@@ -25,8 +25,22 @@ func (v *vm) place(m *machine.Machine, vcpu int32, d *combine.Decoded) (task, er
 			who = previous.after
 		}
 	}
+	if user {
+		v.probes.add(probe{d.Time, d.IP, vcpu})
+	}
 	v.tally.add(user, covered, who != nobody, user && codeAt(m, who, d.IP) != code{})
 	return who, nil
+}
+
+// applyStrictly ends a process's mappings at exec. Readers keep them, as perf
+// does, but a sample that lands in one is misplaced.
+func applyStrictly(model *machine.Model, t perfdata.Timed) error {
+	if r := t.Record; r.Type() == perfdata.TypeComm && r.Comm().Exec {
+		if p := model.MachineOf(r).Process(r.Comm().PID); p != nil {
+			p.Space = machine.Space{}
+		}
+	}
+	return model.Apply(t)
 }
 
 // A code is a place in a file.

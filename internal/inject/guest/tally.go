@@ -76,7 +76,7 @@ func (v *vm) summarize(report flow.Reporter) summary {
 	if 100*t.Mapped >= leastShare*t.User {
 		report.Notef("%s", verdict)
 	} else {
-		report.Damagef("%s, under the %d%% of a good alignment, so tasks and names may be wrong; %s", verdict, leastShare, v.diagnosis())
+		report.Damagef("%s, under the %d%% of a good alignment, so tasks and names may be wrong; %s%s", verdict, leastShare, v.diagnosis(), v.suggestion())
 	}
 	return s
 }

@@ -29,6 +29,7 @@ type vm struct {
 
 	timeline timeline
 	tally    tally
+	probes   probes
 }
 
 // An idKey is all that an id of the result stands for. ID_INDEX gives each id
