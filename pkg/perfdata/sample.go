@@ -37,7 +37,13 @@ const (
 type Regs struct {
 	ABI    uint64 // 0: none were saved; 1: a 32-bit task; 2: a 64-bit one
 	Values Words
+	// SIMD is the vector and predicate registers, if any: how many there are of
+	// the first kind and how many words each has, the same of the second, the values.
+	SIMD Words
 }
+
+// abiSIMD is the bit of a dump's ABI word that announces Regs.SIMD.
+const abiSIMD = 4
 
 // A Sample is a decoded SAMPLE record. Its slices borrow the record's bytes.
 type Sample struct {
@@ -152,14 +158,21 @@ func (l *layout) decodeSampleTail(c *cursor, s *Sample) {
 	}
 }
 
-// regs reports whether the dump's length is known, which further ABI bits
-// (for SIMD registers) prevent.
+// regs reports whether the dump's length is known, which further ABI bits prevent.
 func (c *cursor) regs(r *Regs, mask uint64) bool {
 	*r = Regs{ABI: c.u64()}
 	if r.ABI != 0 {
 		r.Values = c.array(uint64(bits.OnesCount64(mask)), 8)
 	}
-	return r.ABI <= 3
+	if r.ABI&^3 == abiSIMD {
+		rest := *c
+		vectors, vectorWords, predicates, predicateWords := rest.u64(), rest.u64(), rest.u64(), rest.u64()
+		rest.array(vectors*vectorWords+predicates*predicateWords, 8)
+		if !rest.short && vectors|vectorWords|predicates|predicateWords < MaxRecordSize && r.ABI != abiSIMD {
+			r.ABI, r.SIMD = r.ABI&3, c.bytes(uint64(len(c.b)-len(rest.b)))
+		}
+	}
+	return r.ABI < abiSIMD
 }
 
 func (f ReadFormat) count(of ReadFormat) int { return bits.OnesCount64(uint64(f & of)) }
@@ -213,6 +226,11 @@ func (a *Attr) AppendSample(b []byte, misc uint16, s *Sample) ([]byte, error) {
 			b = append(le.AppendUint64(b, first), data...)
 		}
 	}
+	regs := func(field SampleType, r *Regs) {
+		if block(field, r.ABI|uint64(bitIf(len(r.SIMD) > 0, abiSIMD)), r.Values); t.Has(field) {
+			b = append(b, r.SIMD...)
+		}
+	}
 	b = le.AppendUint64(b, uint64(TypeSample)|uint64(misc)<<32)
 	word(SampleIdentifier, s.ID)
 	word(SampleIP, s.IP)
@@ -238,7 +256,7 @@ func (a *Attr) AppendSample(b []byte, misc uint16, s *Sample) ([]byte, error) {
 		}
 		b = append(append(b, s.Branches...), s.BranchCounters...)
 	}
-	block(SampleRegsUser, s.RegsUser.ABI, s.RegsUser.Values)
+	regs(SampleRegsUser, &s.RegsUser)
 	block(SampleStackUser, uint64(len(s.Stack)), s.Stack)
 	if len(s.Stack) > 0 {
 		word(SampleStackUser, s.StackUsed)
@@ -246,7 +264,7 @@ func (a *Attr) AppendSample(b []byte, misc uint16, s *Sample) ([]byte, error) {
 	word(SampleWeight|SampleWeightStruct, s.Weight)
 	word(SampleDataSrc, s.DataSrc)
 	word(SampleTransaction, s.Transaction)
-	block(SampleRegsIntr, s.RegsIntr.ABI, s.RegsIntr.Values)
+	regs(SampleRegsIntr, &s.RegsIntr)
 	word(SamplePhysAddr, s.PhysAddr)
 	word(SampleCgroup, s.Cgroup)
 	word(SampleDataPageSize, s.DataPageSize)

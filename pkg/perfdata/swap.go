@@ -73,8 +73,8 @@ func SwapFeature(f Feature, section []byte, cpus int) bool {
 			}
 			c.walkShape("4(s)", true)
 		}
-	case FeatureBPFProgInfo, FeatureBPFBTF:
-		return false
+	case FeatureBPFProgInfo: // its entries hold machine code and the kernel's own structs
+		return c.number(4, true) == 0
 	default:
 		if f >= FeatureFirstNew {
 			return len(section) == 0
@@ -209,9 +209,14 @@ func (d *Decoder) swapSample(r Record) bool {
 		l.swapBranches(&c)
 	}
 	regs := func(field SampleType, mask uint64) {
-		if t.Has(field) && c.number(8, true) != 0 {
+		if !t.Has(field) {
+			return
+		}
+		abi := c.number(8, true)
+		if abi != 0 {
 			swapShape(c.array(uint64(bits.OnesCount64(mask)), 8), "*")
 		}
+		c.short = c.short || abi >= abiSIMD // only little-endian machines have that
 	}
 	regs(SampleRegsUser, l.SampleRegsUser)
 	if t.Has(SampleStackUser) && len(c.bytes(c.number(8, true))) > 0 {

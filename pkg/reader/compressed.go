@@ -48,6 +48,11 @@ func (c *compressedStream) fill(b *perfdata.Batch) error {
 				return nil
 			}
 			c.feeding = false
+			if errors.Is(err, errTooMuchGarbage) {
+				c.giveUp()
+			} else if !errors.Is(err, errStarved) && !errors.Is(err, io.EOF) {
+				return err
+			}
 			if c.inflater.failure != nil {
 				c.abandon(malformed("the compressed data is damaged (%v)", c.inflater.failure))
 			}
@@ -81,9 +86,14 @@ func (c *compressedStream) readOuter() error {
 	case c.outerErr == nil:
 		c.outer.Data, c.outer.Records, outer.offsets, c.next = c.outer.Data[:0], c.outer.Records[:0], outer.offsets[:0], 0
 		c.outerErr = outer.fill(&c.outer)
+	case errors.Is(c.outerErr, io.EOF) && outer.cutRecord != nil: // it may hold whole blocks
+		c.offset = outer.offset - int64(len(outer.cutRecord))
+		c.feed(outer.cutRecord)
+		outer.cutRecord = nil
 	case errors.Is(c.outerErr, io.EOF) && !c.inflater.ended:
-		if !c.inflater.end() {
+		if !c.inflater.end() && !c.stream.cutReported {
 			c.stream.log.damage(c.stream.name, c.offset, malformed("the compressed data is cut off inside a block, whose records are lost"), remedyCopy)
+			c.stream.cutReported = true
 		}
 		c.feeding = true
 	default:
@@ -103,13 +113,17 @@ func appendCopy(b *perfdata.Batch, t perfdata.Timed) bool {
 	return true
 }
 
+// feed takes a compressed record, or the start of one.
 func (c *compressedStream) feed(r perfdata.Record) {
 	payload := r[perfdata.HeaderSize:]
 	if r.Type() == perfdata.TypeCompressed2 {
-		size := binary.LittleEndian.Uint64(payload)
-		if payload = payload[8:]; size <= uint64(len(payload)) && uint64(len(payload))-size < 8 {
-			payload = payload[:size]
-		} else {
+		if len(payload) < 8 {
+			return
+		}
+		size, room := binary.LittleEndian.Uint64(payload), uint64(r.Size()-perfdata.HeaderSize-8)
+		if payload = payload[8:]; size <= room && room-size < 8 {
+			payload = payload[:min(size, uint64(len(payload)))]
+		} else if len(r) == r.Size() {
 			c.stream.log.warn(c.stream.name, c.offset, errors.New("a COMPRESSED2 record misstates the size of its data, "+
 				"as some versions of perf do; the record's own size is used"), "")
 		}
@@ -130,5 +144,13 @@ func (c *compressedStream) abandon(cause error) {
 	}
 	c.broken = true
 	c.inner.carry, c.inner.srcEOF = c.inner.carry[:0], false
-	c.inner.skip = &gap{start: c.inner.offset, reported: true}
+	c.inner.gap = gap{open: true, start: c.inner.offset, reported: true}
+}
+
+// giveUp ends a stream that could take any time to skip through.
+func (c *compressedStream) giveUp() {
+	c.stream.log.damage(c.stream.name, c.offset, malformed("the compressed data holds more than the limit of %d MiB that is no record, "+
+		"so the rest is not read", maxExpanded>>20), remedyCopy)
+	c.inflater.reset()
+	c.inflater.ended, c.next, c.outerErr, c.stream.outer.cutRecord = true, len(c.outer.Records), io.EOF, nil
 }

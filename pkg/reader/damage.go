@@ -33,6 +33,8 @@ const (
 	remedyKilled = "stop the recorder with SIGINT or SIGTERM to let it finish"
 	remedyStderr = "keep the recorder's stderr out of the recording (no 2>&1)"
 
+	remedyIdentifier = "record again, with --sample-identifier if there are several events"
+
 	// maxFaults bounds the memory and the noise of a thoroughly damaged file.
 	maxFaults = 20
 )
@@ -46,13 +48,23 @@ type damageLog struct {
 }
 
 func (l *damageLog) damage(file string, offset int64, cause error, remedy string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.faults) == maxFaults {
-		l.more++
+	if l.overflows() {
 		return
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.faults = append(l.faults, &Fault{File: file, Offset: offset, Err: cause, Remedy: remedy})
+}
+
+// overflows counts one more fault, if there is no room left to describe it.
+func (l *damageLog) overflows() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	full := len(l.faults) >= maxFaults
+	if full {
+		l.more++
+	}
+	return full
 }
 
 // warn keeps one warning of each wording.

@@ -17,14 +17,7 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
-const (
-	headerFile = "data"
-	// maxOpenStreams leaves most of the usual 1,024 descriptors free. Further
-	// streams open their file for each read.
-	maxOpenStreams = 256
-	// maxStreams is far above any machine's number of CPUs.
-	maxStreams = 1 << 16
-)
+const headerFile = "data"
 
 // directoryOf returns the recording directory that path stands for, if any.
 func directoryOf(path string) (string, bool) {
@@ -75,15 +68,17 @@ func (r *Recording) openDirectory(dir string) error {
 		return err
 	}
 	r.closers = append(r.closers, f)
-	header, err := r.openFile(name, io.NewSectionReader(f, 0, size))
-	if err != nil {
+	if err := r.openFile(name, io.NewSectionReader(f, 0, size)); err != nil {
 		return err
 	}
 	files, err := r.streamFiles(dir)
 	if err != nil {
 		return err
 	}
-	if !header.Has(perfdata.FeatureDirFormat) && !r.expected.unfinished {
+	if r.unstarted() && !slices.ContainsFunc(files, func(f streamFile) bool { return f.size > 0 }) {
+		return errNothingWritten(dir)
+	}
+	if r.expected.single && (!r.expected.unfinished || len(files) == 0) {
 		if len(files) > 0 {
 			r.log.warn(name, -1, fmt.Errorf("it is a recording by itself, so %d data.N files beside it are not read", len(files)), "")
 		}
@@ -95,9 +90,6 @@ func (r *Recording) openDirectory(dir string) error {
 		if err := r.addStreamFile(file); err != nil {
 			return err
 		}
-	}
-	if r.expected.unfinished && r.size == 0 {
-		return errNothingWritten(dir)
 	}
 	r.expect(dir, files)
 	return nil
@@ -140,42 +132,25 @@ func streamNumber(name string) (int, bool) {
 }
 
 func (r *Recording) addStreamFile(file streamFile) error {
-	f, err := os.Open(file.path)
+	f, err := openStreamFile(file.path)
 	if err != nil {
 		return err
 	}
-	var at io.ReaderAt = f
-	if len(r.Streams) <= maxOpenStreams {
-		r.closers = append(r.closers, f)
-	} else {
-		at = reopened(file.path)
-		_ = f.Close() // it was opened only to fail early
-	}
+	r.closers = append(r.closers, f)
 	order := perfdata.OrderRing
-	if writesBackward(r.Session) {
+	if writesBackward(r.Session.Events) {
 		order = perfdata.OrderNone
 	}
-	s := r.Streams[0].sibling(file.path, io.NewSectionReader(at, 0, file.size), order)
+	s := r.Streams[0].sibling(file.path, io.NewSectionReader(f, 0, file.size), order)
 	s.outer.end = file.size
 	r.Streams, r.size = append(r.Streams, s), r.size+file.size
 	return nil
 }
 
-// reopened is the path of a file that is open only while it is read.
-type reopened string
-
-func (path reopened) ReadAt(p []byte, offset int64) (int, error) {
-	f, err := os.Open(string(path))
-	if err != nil {
-		return 0, err
-	}
-	defer f.Close()
-	return f.ReadAt(p, offset)
-}
-
 // expectedStreams is what tells that a directory lacks a file.
 type expectedStreams struct {
 	unfinished bool
+	single     bool         // the header tells of no data.N files
 	present    map[int]bool // nil unless the recording has data.N files
 	listed     int          // how many there should be, by their numbers and session.json
 }
@@ -205,6 +180,10 @@ func (r *Recording) expect(dir string, files []streamFile) {
 	if doc.Complete != nil && !*doc.Complete && !e.unfinished {
 		r.log.damage(path, -1, malformed("the recorder was killed, failed, or still runs: the last samples are missing"), remedyKilled)
 	}
+	streams := map[string]*Stream{}
+	for _, s := range r.Streams {
+		streams[filepath.Base(s.name)] = s
+	}
 	for _, s := range doc.Streams {
 		number, ok := streamNumber(s.File)
 		if !ok {
@@ -214,6 +193,7 @@ func (r *Recording) expect(dir string, files []streamFile) {
 		if size := sizes[number]; e.present[number] && size < s.Bytes {
 			r.log.damage(filepath.Join(dir, s.File), size, malformed("the file is cut off: %d of the %d bytes that %s lists are missing",
 				s.Bytes-size, s.Bytes, info.FileName), remedyCopy)
+			streams[s.File].cutReported = true
 		}
 	}
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
-// maxHeaderBytes is the limit on a file's attrs, ids and features together.
-const maxHeaderBytes = 1 << 30
-
 // A headerReader reads the sections of a file-mode header.
 type headerReader struct {
 	name   string
@@ -21,6 +18,7 @@ type headerReader struct {
 	// budget is what may still be allocated. Honest sections do not overlap,
 	// so together they are no larger than the file.
 	budget uint64
+	cut    bool // the file ends before its records do
 }
 
 func (h *headerReader) read(s perfdata.Section) ([]byte, error) {
@@ -44,43 +42,51 @@ func (h *headerReader) section(b []byte) perfdata.Section {
 }
 
 // openFile reads a file-mode header and adds the data section as a stream.
-func (r *Recording) openFile(name string, file *io.SectionReader) (*perfdata.FileHeader, error) {
+func (r *Recording) openFile(name string, file *io.SectionReader) error {
 	start := make([]byte, sniffSize)
 	n, err := file.ReadAt(start, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	h := &headerReader{name: name, file: file, budget: min(uint64(file.Size()), maxHeaderBytes)}
 	order, headerSize := parseMagic(start[:n])
 	if h.order = order; order == nil {
-		return nil, notARecording(name, start[:n], false)
+		return notARecording(name, start[:n], false)
 	}
 	if headerSize < perfdata.FileHeaderSize {
-		return nil, fatal(name, 8, malformed("its header claims to be %d bytes long", headerSize), remedyCopy)
+		return fatal(name, 8, malformed("its header claims to be %d bytes long", headerSize), remedyCopy)
 	}
 	if h.header, err = perfdata.ParseFileHeader(start[:n], order); err != nil {
-		return nil, fatal(name, int64(n), err, remedyCopy)
+		return fatal(name, int64(n), err, remedyCopy)
 	}
 	if string(start[16:perfdata.FileHeaderSize]) == string(make([]byte, perfdata.FileHeaderSize-16)) {
-		return nil, errNothingWritten(name)
+		return errNothingWritten(name)
 	}
 	if h.header.Has(perfdata.FeatureStat) {
-		return nil, errStatRecording(name)
+		return errStatRecording(name)
 	}
+	r.expected.single = !h.header.Has(perfdata.FeatureDirFormat)
 	if r.Session, err = h.events(); err != nil {
-		return nil, fatal(name, int64(h.header.Attrs.Offset&(1<<63-1)), fmt.Errorf("without its attrs no record can be read: %w", err), remedyCopy)
+		return fatal(name, int64(h.header.Attrs.Offset&(1<<63-1)), fmt.Errorf("without its attrs no record can be read: %w", err), remedyCopy)
 	}
 	data, err := r.readFeatures(h)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	r.coverTracepoints(order == binary.BigEndian)
 	s, err := r.addStream(name, io.NewSectionReader(file, int64(data.Offset), int64(data.Size)), order, perfdata.OrderRounds)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.outer.offset, s.outer.end = int64(data.Offset), int64(data.Offset+data.Size)
+	s.cutReported = h.cut
 	r.size += int64(data.Size)
-	return &h.header, s.inspectStart()
+	return s.inspectStart()
+}
+
+// unstarted reports whether the recorder was killed and left no whole record in the data file.
+func (r *Recording) unstarted() bool {
+	return r.expected.unfinished && len(r.Streams[0].peeked.Records) == 0
 }
 
 func errNothingWritten(name string) error {
@@ -96,7 +102,7 @@ func (h *headerReader) events() (*perfdata.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &perfdata.Session{}
+	s, idsLeft := &perfdata.Session{}, uint64(maxIDs)
 	for ; uint64(len(table)) >= entrySize; table = table[entrySize:] {
 		idsAt := entrySize - perfdata.SectionSize
 		if h.order == binary.BigEndian {
@@ -106,7 +112,12 @@ func (h *headerReader) events() (*perfdata.Session, error) {
 		if err != nil {
 			return nil, err
 		}
-		raw, err := h.read(h.section(table[idsAt:]))
+		where := h.section(table[idsAt:])
+		if where.Size/8 > idsLeft {
+			return nil, errTooManyEvents
+		}
+		idsLeft -= where.Size / 8
+		raw, err := h.read(where)
 		if err != nil {
 			return nil, fmt.Errorf("the ids of event %d: %w", len(s.Events), err)
 		}
@@ -136,6 +147,7 @@ func (r *Recording) readFeatures(h *headerReader) (perfdata.Section, error) {
 	case data.Size > rest.Size:
 		r.log.damage(h.name, int64(size), malformed("the file is cut off: %d of its %d bytes of records are missing, and the "+
 			"build-ids and the description of the machine with them", data.Size-rest.Size, data.Size), remedyCopy)
+		h.cut = true
 		return rest, nil
 	}
 	at, failed := data.Offset+data.Size, map[string][]perfdata.Feature{}
@@ -181,6 +193,9 @@ func (r *Recording) readFeature(h *headerReader, f perfdata.Feature, entryAt uin
 	if cpus, _ := r.Session.CPUs(); h.order == binary.BigEndian && !perfdata.SwapFeature(f, section, cpus) {
 		r.log.warn(h.name, int64(where.Offset), fmt.Errorf("%v cannot be converted from big-endian and is left out", f), "")
 		return nil
+	}
+	if f == perfdata.FeatureDirFormat && len(section) == 8 && perfdata.Words(section).At(0) == 0 {
+		r.expected.single = true
 	}
 	return r.Session.Load(f, section)
 }

@@ -5,28 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
-const (
-	// maxType is above every tool's record types: simpleperf's start at 32768.
-	// Text and random bytes nearly always read as a larger one.
-	maxType = 1<<16 - 1
-	// maxPayload is the limit on one AUXTRACE or TRACING_DATA payload.
-	maxPayload = 1 << 30
-	// maxInnerPayload is that limit inside compressed data, where no known
-	// writer puts one and a few bytes could stand for a gigabyte.
-	maxInnerPayload = 16 << 20
-)
+// maxType is above every tool's record types: simpleperf's start at 32768.
+// Text and random bytes nearly always read as a larger one.
+const maxType = 1<<16 - 1
 
 var (
 	// errStarved means that a source has no bytes now, but may have later.
 	errStarved = errors.New("starved")
 	// errCompressed means that the next record is a compressed one.
 	errCompressed = errors.New("compressed")
+	// errGap means that the records so far are to be used before a gap is skipped.
+	errGap = errors.New("gap")
 )
 
 // A framer cuts a sequence of bytes into records, straight in a batch's storage.
@@ -42,11 +36,14 @@ type framer struct {
 	inner bool
 	// passCompressed hands out COMPRESSED records instead of stopping at one.
 	passCompressed bool
-	skip           *gap // set while looking for the next plausible record
+	gap            gap   // open while looking for the next plausible record
+	skipped        int64 // in all gaps
 	// onGap, if set, hears of each skipped range that may have held records.
 	onGap   func()
 	offsets []int64 // with passCompressed: where each record of the batch began
-	scratch []byte
+	// cutRecord is, with passCompressed, the start of a COMPRESSED record that the source ends in.
+	cutRecord perfdata.Record
+	scratch   []byte
 }
 
 func newFramer(s *Stream, src io.Reader) framer { return framer{stream: s, src: src, end: -1} }
@@ -87,37 +84,35 @@ func (f *framer) unread(b *perfdata.Batch, framed int) {
 
 // fill appends records to b. It returns nil when b is full or, in a live
 // stream, holds a round; otherwise io.EOF, errStarved, errCompressed or a failure.
+// Bytes that are skipped stay in b.Data, between its records.
 func (f *framer) fill(b *perfdata.Batch) error {
 	framed, first := len(b.Data), len(b.Records)
 	for {
-		if f.skip != nil {
-			if err := f.resync(); err != nil {
-				return err
-			}
-		}
 		n, readErr := f.read(b.Data[len(b.Data):cap(b.Data)])
 		b.Data = b.Data[:len(b.Data)+n]
+		ended := errors.Is(readErr, io.EOF)
 		var need int
 		var err error
-		framed, need, err = f.scan(b, framed)
-		ended := errors.Is(readErr, io.EOF)
+		framed, need, err = f.scan(b, framed, ended)
 		switch {
-		case err == nil && (need == bad || ended && framed < len(b.Data)):
+		case errors.Is(err, errGap):
 			f.unread(b, framed)
-			f.startGap(need != bad)
-			if f.passCompressed && len(b.Records) > first {
-				return nil // the records before a gap are to be used before it is known of
-			}
-			continue
+			return nil
 		case err == nil && ended:
 			return f.checkEnd()
 		case err == nil:
 			err = readErr
 		}
 		tooBig := framed+need > cap(b.Data)
-		if err != nil || tooBig && framed > 0 || f.completesRound(b.Records[first:]) {
+		if err != nil || tooBig && len(b.Records) > 0 || f.completesRound(b.Records[first:]) {
 			f.unread(b, framed)
 			return err
+		}
+		if tooBig && framed > 0 { // all that came before was skipped
+			b.Data, framed = b.Data[:copy(b.Data, b.Data[framed:])], 0
+		}
+		if f.gap.open && len(b.Records) == 0 { // room to skip much between such moves
+			b.Data = slices.Grow(b.Data, max(2*lookahead-len(b.Data), 0))
 		}
 		first = max(first, len(b.Records)-1)
 		if len(b.Data) == cap(b.Data) { // grow by what was read, not by what a header claims
@@ -149,35 +144,46 @@ func (f *framer) checkEnd() error {
 const bad = -1
 
 // scan frames the records in b.Data from offset at. It returns where it
-// stopped and how many bytes the record there needs, or bad.
-func (f *framer) scan(b *perfdata.Batch, at int) (framed, need int, err error) {
+// stopped and how many bytes it needs from there. If the source has ended, it
+// stops only at the end or for an error.
+func (f *framer) scan(b *perfdata.Batch, at int, ended bool) (framed, need int, err error) {
 	s, l := f.stream, &f.stream.layout
 	for {
-		if !l.bigEndian && !f.passCompressed && len(l.added) == 0 {
+		if f.gap.open {
+			if f.passCompressed && len(b.Records) > 0 {
+				return at, 0, errGap
+			}
+			n, err := f.resync(b.Data[at:], ended)
+			if at += n; err != nil || f.gap.open {
+				return at, lookahead, err
+			}
+		}
+		if !l.bigEndian && !f.passCompressed && !l.stale {
 			from := at
 			at = l.scanSamples(b, at)
 			f.offset += int64(at - from)
 		}
 		data := b.Data[at:]
-		t, size := f.measure(data, f.offset)
-		if size == bad || size > len(data) {
-			return at, size, nil
-		}
-		if isCompressed(t) && !f.passCompressed {
-			if f.inner {
-				return at, bad, nil
-			}
+		t, size := f.measure(data)
+		switch {
+		case size == bad || isCompressed(t) && f.inner:
+			f.startGap(data, false)
+			continue
+		case isCompressed(t) && !f.passCompressed:
 			return at, size, errCompressed
-		}
-		if t.FromKernel() && len(l.added) > 0 {
-			if err := s.refreshLayout(f.position()); err != nil {
-				return at, size, err
-			}
+		case size > len(data) && ended && len(data) > 0:
+			f.startGap(data, true)
+			continue
+		case size > len(data):
+			return at, size, nil
+		case !t.InHeader():
+			l.refresh()
 		}
 		r := perfdata.Record(data[:size:size])
 		native, time, ok := f.check(r)
 		if !ok {
-			return at, bad, nil
+			f.startGap(data, false)
+			continue
 		}
 		if l.bigEndian {
 			copy(r, native)
@@ -188,7 +194,12 @@ func (f *framer) scan(b *perfdata.Batch, at int) (framed, need int, err error) {
 		if time != 0 {
 			l.last = time
 		}
-		if native != nil && (t.FromKernel() || s.admit(r, f.position())) {
+		if ok = native != nil; ok && !t.FromKernel() {
+			if ok, err = s.admit(r, f.position()); err != nil {
+				return at, size, err
+			}
+		}
+		if ok {
 			b.Records = append(b.Records, perfdata.Timed{Time: time, Record: r})
 			if f.passCompressed {
 				f.offsets = append(f.offsets, f.offset)
@@ -207,32 +218,51 @@ func (l *layout) scanSamples(b *perfdata.Batch, at int) int {
 	return at + size
 }
 
-// measure returns the type of the record that data starts with, and its length
-// as far as data tells: at least what is needed to tell more, or bad.
-func (f *framer) measure(data []byte, offset int64) (perfdata.Type, int) {
+// header returns the type of the record that data starts with, and the size
+// that it states, or bad. Too little for a header is type 0, and needs HeaderSize.
+func (f *framer) header(data []byte) (perfdata.Type, int) {
 	if len(data) < perfdata.HeaderSize {
 		return 0, perfdata.HeaderSize
+	}
+	t, size := perfdata.Record(data).Type(), perfdata.Record(data).Size()
+	if f.stream.layout.bigEndian {
+		t, size = perfdata.Type(binary.BigEndian.Uint32(data)), int(binary.BigEndian.Uint16(data[6:]))
+	}
+	if t == 0 || t > maxType || size < perfdata.HeaderSize {
+		return t, bad
+	}
+	return t, size
+}
+
+// measure is header, but counts a payload too as soon as data tells of it.
+func (f *framer) measure(data []byte) (perfdata.Type, int) {
+	t, size := f.header(data)
+	if size > len(data) || t != perfdata.TypeTracingData && t != perfdata.TypeAuxtrace {
+		return t, size
 	}
 	var order binary.ByteOrder = binary.LittleEndian
 	if f.stream.layout.bigEndian {
 		order = binary.BigEndian
 	}
-	t, size := perfdata.Type(order.Uint32(data)), int(order.Uint16(data[6:]))
-	if t == 0 || t > maxType || size < perfdata.HeaderSize {
-		return t, bad
-	}
 	var payload uint64
 	switch {
-	case size > len(data):
 	case t == perfdata.TypeTracingData && size >= perfdata.HeaderSize+4:
 		payload = uint64(order.Uint32(data[perfdata.HeaderSize:]))
 	case t == perfdata.TypeAuxtrace && size >= perfdata.HeaderSize+8:
 		payload = order.Uint64(data[perfdata.HeaderSize:])
 	}
-	if payload > maxPayload || f.inner && payload > maxInnerPayload || payload > 0 && f.end >= 0 && int64(payload) > f.end-offset {
+	limit := uint64(maxPayload)
+	if f.inner || f.stream.wrapped {
+		limit = maxExpanded
+	}
+	if payload > limit {
+		f.stream.log.warn(f.stream.name, f.position(), fmt.Errorf("a %v record claims more than the limit of %d MiB", t, limit>>20), "")
 		return t, bad
 	}
-	return t, min(size+int(payload), math.MaxInt32)
+	if payload > 0 && f.end >= 0 && int64(payload) > f.end-f.offset && !f.stream.cutReported {
+		return t, bad
+	}
+	return t, size + int(payload)
 }
 
 // check validates a whole record without changing it, and returns it in
@@ -247,7 +277,7 @@ func (f *framer) check(r perfdata.Record) (native perfdata.Record, time uint64, 
 			if r.Type().FromKernel() && r.Type().Known() {
 				return nil, 0, false
 			}
-			if f.skip == nil {
+			if !f.gap.open {
 				f.stream.log.warn(f.stream.name, f.position(), fmt.Errorf("%v records that cannot be converted from big-endian are left out", r.Type()), "")
 			}
 			return nil, 0, true

@@ -7,9 +7,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// maxWindow is what zstd's highest level asks for, and the limit on a decoder's memory.
-const maxWindow = 128 << 20
-
 // newZstd returns a decoder that reads no further than it must.
 func newZstd(src io.Reader) (*zstd.Decoder, error) {
 	return zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(false))

@@ -9,30 +9,42 @@ import (
 
 // A layout is what a stream needs to know to frame and time its records.
 type layout struct {
-	session   *perfdata.Session // shared between streams, so never changed
-	added     []perfdata.Event  // by HEADER_ATTR records, and not yet in session
+	events    []perfdata.Event // shared between streams, so only ever appended to
+	groups    []perfdata.Group
 	decoder   *perfdata.Decoder
+	stale     bool // events or groups have changed since the decoder was made
+	settled   int  // how many events there were at the first record that is no header's
 	cpus      int
 	bigEndian bool
 	allTimed  bool   // every event's samples have a time
 	last      uint64 // the time of the latest timed record
+
+	ids, headerBytes int // so far, for their limits
 }
 
-// refreshLayout takes in the added events.
-func (s *Stream) refreshLayout(offset int64) (err error) {
-	l := &s.layout
-	if len(l.added) > 0 {
-		l.session = &perfdata.Session{Events: slices.Concat(l.session.Events, l.added), Features: l.session.Features}
-		l.added = nil
+func newLayout(s *perfdata.Session, bigEndian bool) (layout, error) {
+	l := layout{events: slices.Clone(s.Events), groups: s.Groups(), bigEndian: bigEndian}
+	l.cpus, _ = s.CPUs()
+	return l, l.build()
+}
+
+func (l *layout) build() (err error) {
+	s := perfdata.Session{Events: l.events}
+	s.SetGroups(l.groups)
+	if l.settled == 0 {
+		l.settled = len(l.events)
 	}
-	if l.decoder, err = l.session.Decoder(); err != nil {
-		return fatal(s.name, offset, err, "record again with --sample-identifier")
+	l.allTimed = !slices.ContainsFunc(l.events, func(e perfdata.Event) bool { return !e.Attr.SampleType.Has(perfdata.SampleTime) })
+	l.decoder, err = s.Decoder()
+	l.stale = false
+	return err
+}
+
+// refresh takes in what header records have added.
+func (l *layout) refresh() {
+	if l.stale {
+		_ = l.build() // admitEvent has seen to it that the events go together
 	}
-	if cpus, _ := l.session.CPUs(); cpus > 0 {
-		l.cpus = cpus
-	}
-	l.allTimed = !slices.ContainsFunc(l.session.Events, func(e perfdata.Event) bool { return !e.Attr.SampleType.Has(perfdata.SampleTime) })
-	return nil
 }
 
 // place orders a record that has no time field. Among timed samples such
@@ -50,8 +62,8 @@ func (l *layout) place(t perfdata.Type) uint64 {
 
 // admit learns what a tool record says about the stream, and reports whether
 // the record is fit to hand out.
-func (s *Stream) admit(r perfdata.Record, offset int64) bool {
-	l := &s.layout
+func (s *Stream) admit(r perfdata.Record, offset int64) (bool, error) {
+	var fault error
 	switch t := r.Type(); {
 	case t == perfdata.TypeIDIndex:
 		for _, e := range r.IDIndex() {
@@ -60,23 +72,51 @@ func (s *Stream) admit(r perfdata.Record, offset int64) bool {
 			}
 		}
 	case t.InHeader():
-		var trial perfdata.Session
-		err := trial.Apply(r)
-		if len(l.session.Events)+len(l.added)+len(trial.Events) > perfdata.MaxEvents {
-			err = malformed("more than the limit of %d events", perfdata.MaxEvents)
-		}
-		if err != nil {
-			s.log.damage(s.name, offset, fmt.Errorf("a %v record is left out: %w", t, err), remedyCopy)
-			return false
-		}
-		l.added = append(l.added, trial.Events...)
-		if cpus, _ := trial.CPUs(); cpus > 0 {
-			l.cpus = cpus
-		}
-		if groups := trial.Groups(); len(groups) > 0 {
-			l.session = l.session.Clone()
-			l.session.SetGroups(groups)
+		if fault = s.layout.admitHeader(r); fault != nil && t == perfdata.TypeAttr && s.layout.settled == 0 {
+			return false, fatal(s.name, offset, fault, remedyIdentifier)
 		}
 	}
-	return true
+	if fault != nil {
+		s.log.damage(s.name, offset, fmt.Errorf("a %v record is left out: %w", r.Type(), fault), remedyCopy)
+	}
+	return fault == nil, nil
 }
+
+func (l *layout) admitHeader(r perfdata.Record) error {
+	if l.headerBytes+len(r) > maxHeaderBytes {
+		return malformed("the header has passed the limit of %d MiB", maxHeaderBytes>>20)
+	}
+	l.headerBytes += len(r)
+	var trial perfdata.Session
+	if err := trial.Apply(r); err != nil {
+		return err
+	}
+	if cpus, _ := trial.CPUs(); cpus > 0 {
+		l.cpus = cpus
+	}
+	if groups := trial.Groups(); len(groups) > 0 && l.settled == 0 {
+		l.groups, l.stale = groups, true
+	}
+	if len(trial.Events) > 0 {
+		return l.admitEvent(trial.Events[0])
+	}
+	return nil
+}
+
+func (l *layout) admitEvent(e perfdata.Event) error {
+	switch {
+	case len(l.events) == perfdata.MaxEvents || l.ids+len(e.IDs) > maxIDs:
+		return errTooManyEvents
+	case l.settled > 0 && len(l.events) == l.settled+maxLateEvents:
+		return malformed("more than the limit of %d events are added after the header", maxLateEvents)
+	case len(l.events) > 0:
+		pair := perfdata.Session{Events: []perfdata.Event{{Attr: l.events[0].Attr}, {Attr: e.Attr}}}
+		if _, err := pair.Decoder(); err != nil {
+			return malformed("the records of event %d cannot be told from the others', as its id is missing or in another place", len(l.events))
+		}
+	}
+	l.events, l.ids, l.stale = append(l.events, e), l.ids+len(e.IDs), true
+	return nil
+}
+
+var errTooManyEvents = malformed("it has more than the limit of %d events, or of %d ids", perfdata.MaxEvents, maxIDs)

@@ -20,12 +20,15 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 	if r.size > 0 {
 		s.outer.end = r.size
 	}
+	inFeatures := false // the last record so far is a feature, and not their end marker
 	for len(s.peeked.Records) == 0 {
 		if err := s.fill(&s.peeked); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
 		}
+		last := s.peeked.Records[len(s.peeked.Records)-1].Record
+		inFeatures = last.Type() == perfdata.TypeFeature && len(last) > perfdata.HeaderSize+8
 		s.peeked.Records = r.takeHeader(s.peeked.Records)
 	}
 	if len(r.Session.Events) == 0 {
@@ -35,10 +38,19 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 		return fatal(r.Name, perfdata.PipeHeaderSize, malformed("the recording describes no event: its writer failed, or was killed, before it wrote any record"),
 			"look at that command's messages")
 	}
-	if slices.ContainsFunc(s.peeked.Records, func(t perfdata.Timed) bool { return t.Record.Type() == perfdata.TypeStatConfig }) {
+	has := func(kind perfdata.Type) bool {
+		return slices.ContainsFunc(s.peeked.Records, func(t perfdata.Timed) bool { return t.Record.Type() == kind })
+	}
+	if has(perfdata.TypeStatConfig) {
 		return errStatRecording(r.Name)
 	}
-	if writesBackward(r.Session) {
+	if len(s.peeked.Records) == 0 && inFeatures && !s.cutReported {
+		s.log.damage(r.Name, s.outer.offset, malformed("it is cut off inside its header, before the first sample"), remedyCopy)
+	}
+	if !has(perfdata.TypeEventType) { // else a perf from before 2014 has yet to send its tracing data
+		r.coverTracepoints(order == binary.BigEndian)
+	}
+	if writesBackward(r.Session.Events) {
 		s.order = perfdata.OrderNone
 	}
 	return nil
@@ -62,6 +74,6 @@ func (r *Recording) takeHeader(records []perfdata.Timed) []perfdata.Timed {
 	return records
 }
 
-func writesBackward(s *perfdata.Session) bool {
-	return slices.ContainsFunc(s.Events, func(e perfdata.Event) bool { return e.Attr.Flags.Has(perfdata.FlagWriteBackward) })
+func writesBackward(events []perfdata.Event) bool {
+	return slices.ContainsFunc(events, func(e perfdata.Event) bool { return e.Attr.Flags.Has(perfdata.FlagWriteBackward) })
 }

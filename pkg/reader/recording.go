@@ -46,6 +46,7 @@ type Recording struct {
 	log      damageLog
 	expected expectedStreams
 	closers  []io.Closer
+	wrapped  bool // in gzip or zstd
 	size     int64
 	read     atomic.Int64
 }

@@ -3,7 +3,6 @@ package reader
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -14,6 +13,7 @@ const lookahead = 2 << 16
 
 // A gap is a range of bytes that is being skipped.
 type gap struct {
+	open     bool
 	position int64 // for the message
 	start    int64 // in the framer's bytes
 	first    perfdata.Type
@@ -23,109 +23,126 @@ type gap struct {
 	reported bool // the cause is in the log already
 }
 
-// startGap gives up on the bytes that the carry starts with.
-func (f *framer) startGap(cut bool) {
-	t, size := f.measure(f.carry, f.offset)
-	f.skip = &gap{position: f.position(), start: f.offset, first: t, claimed: size, cut: cut}
-}
+// A verdict says whether records start again at some byte.
+type verdict uint8
 
-// resync drops bytes up to the next plausible record. It returns nil at such a
-// record and at the end of the source.
-func (f *framer) resync() error {
-	for {
-		err := f.readAheadForResync()
-		starved := errors.Is(err, errStarved)
-		if err != nil && !starved && !errors.Is(err, io.EOF) {
-			return err
-		}
-		limit := len(f.carry)
-		if !f.srcEOF {
-			limit = max(limit-lookahead, 0)
-		}
-		at := 0
-		for at < limit && !f.resumesAt(at) {
-			at++
-		}
-		f.skip.binary = f.skip.binary || !isText(f.carry[:at])
-		f.carry, f.offset = f.carry[:copy(f.carry, f.carry[at:])], f.offset+int64(at)
-		if at < limit || f.srcEOF {
-			f.endGap()
-			return nil
-		}
-		if starved {
-			return err
+const (
+	no verdict = iota
+	yes
+	undecided // until more has been read
+)
+
+var errTooMuchGarbage = errors.New("too much garbage")
+
+// startGap gives up on the record that data starts with.
+func (f *framer) startGap(data []byte, cut bool) {
+	t, size := f.measure(data)
+	f.gap = gap{open: true, position: f.position(), start: f.offset, first: t, claimed: size, cut: cut}
+	if cut && f.passCompressed && isCompressed(t) {
+		f.cutRecord = slices.Clone(data)
+		if f.stream.layout.bigEndian {
+			f.cutRecord.SwapHeader()
 		}
 	}
 }
 
-func (f *framer) readAheadForResync() error {
-	for len(f.carry) < 2*lookahead {
-		f.carry = slices.Grow(f.carry, 2*lookahead-len(f.carry))
-		n, err := f.readSource(f.carry[len(f.carry) : 2*lookahead])
-		if f.carry = f.carry[:len(f.carry)+n]; err != nil {
-			return err
+// resync returns how many bytes of data to skip. It closes the gap if a
+// plausible record follows them, or nothing does.
+func (f *framer) resync(data []byte, ended bool) (int, error) {
+	at, found := 0, no
+	for ; at < len(data); at++ {
+		if found = f.resumesAt(data[at:], f.offset+int64(at)-f.gap.start, ended); found != no {
+			break
 		}
 	}
-	return nil
+	f.gap.binary = f.gap.binary || !isText(data[:at])
+	f.offset, f.skipped = f.offset+int64(at), f.skipped+int64(at)
+	if f.inner && f.skipped > maxExpanded {
+		return at, errTooMuchGarbage
+	}
+	if found == yes || ended {
+		f.endGap(found != yes)
+	}
+	return at, nil
 }
 
-// resumesAt reports whether records start again at carry[at]: a well-formed
-// record of a known type that is followed by another, or by the end. Right
-// behind a bad record whose length is credible, a credible header is enough.
-func (f *framer) resumesAt(at int) bool {
-	skipped := f.offset + int64(at) - f.skip.start
-	if skipped == 0 && !f.skip.reported {
-		return false
+// resumesAt looks for a well-formed record of a known type that is followed by
+// another, by text or by the end. Right behind a bad record whose length is
+// credible, a credible header is enough.
+func (f *framer) resumesAt(data []byte, skipped int64, ended bool) verdict {
+	wait := undecided
+	if ended {
+		wait = no
 	}
-	t, size := f.measure(f.carry[at:], f.offset+int64(at))
-	if size == bad || !t.Known() {
-		return false
+	if len(data) < perfdata.HeaderSize {
+		return wait
 	}
-	if f.skip.first.Known() && skipped == int64(f.skip.claimed) {
-		return true
+	if data[1]|data[2] != 0 || data[0]|data[3] == 0 || skipped == 0 && !f.gap.reported { // known types take one byte
+		return no
 	}
-	if !f.wellFormed(at, t, size) {
-		return false
+	t, size := f.header(data)
+	switch {
+	case size == bad || !t.Known():
+		return no
+	case f.gap.first.Known() && skipped == int64(f.gap.claimed):
+		return yes
+	case size > len(data):
+		return wait
+	case !f.wellFormed(t, data[:size]):
+		return no
+	case t == perfdata.TypeAuxtrace && size == 48 || t == perfdata.TypeTracingData && size <= 16:
+		return yes // the successor lies behind a payload of any length
 	}
-	at += size
-	t, size = f.measure(f.carry[at:], f.offset+int64(at))
-	if size > len(f.carry)-at { // the end, or a record that is cut off by it
-		return t == 0 || t.Known()
+	next := data[size:]
+	t, size = f.header(next)
+	switch {
+	case size > len(next) && (t == 0 || t.Known()) && !ended:
+		return undecided
+	case size > len(next) && (t == 0 || t.Known()), // the end, or a record that is cut off by it
+		size == bad && isText(next[:perfdata.HeaderSize]),
+		size != bad && t.Known() && f.wellFormed(t, next[:size]):
+		return yes
 	}
-	return size != bad && t.Known() && f.wellFormed(at, t, size)
+	return no
 }
 
-func (f *framer) wellFormed(at int, t perfdata.Type, size int) bool {
-	if size > len(f.carry)-at || f.inner && isCompressed(t) {
+func (f *framer) wellFormed(t perfdata.Type, r perfdata.Record) bool {
+	if f.inner && isCompressed(t) {
 		return false
 	}
-	if t.FromKernel() && len(f.stream.layout.added) > 0 && f.stream.refreshLayout(f.position()) != nil {
-		return false
+	if !t.InHeader() {
+		f.stream.layout.refresh()
 	}
-	_, _, ok := f.check(f.carry[at : at+size])
+	_, _, ok := f.check(r)
 	return ok
 }
 
-func (f *framer) endGap() {
-	g, atEnd := f.skip, len(f.carry) == 0
-	f.skip = nil
+func (f *framer) endGap(atEnd bool) {
+	g, s := f.gap, f.stream
+	f.gap = gap{}
+	cut := g.cut && atEnd
+	if !cut {
+		f.cutRecord = nil
+	}
+	if g.binary && !atEnd && f.onGap != nil {
+		defer f.onGap()
+	}
+	if g.reported || cut && s.cutReported || s.log.overflows() {
+		return
+	}
 	skipped, where := f.offset-g.start, ""
 	if f.inner {
 		where = " in the compressed data"
 	}
-	if g.binary && f.onGap != nil {
-		f.onGap()
-	}
 	what, remedy := fmt.Sprintf("%d bytes%s are not valid records and were skipped", skipped, where), remedyCopy
 	switch {
-	case g.reported:
-		return
 	case !g.binary && skipped >= perfdata.HeaderSize:
 		what, remedy = fmt.Sprintf("%d bytes of text%s stand where a record should", skipped, where), remedyStderr
-	case g.cut && atEnd:
+	case cut:
 		what = fmt.Sprintf("it is cut off %d bytes into a record%s; that record and any after it are missing", skipped, where)
+		s.cutReported = true
 	case g.first.Known() && skipped == int64(g.claimed):
 		what = fmt.Sprintf("a %v record of %d bytes%s is malformed, or belongs to no event, and was skipped", g.first, skipped, where)
 	}
-	f.stream.log.damage(f.stream.name, g.position, malformedError(what), remedy)
+	s.log.damage(s.name, g.position, malformedError(what), remedy)
 }

@@ -9,16 +9,12 @@ import (
 	"io"
 	"os"
 
-	"github.com/klauspost/compress/gzip"
-
 	"github.com/perfpipe/perfpipe/internal/scratch"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
 const (
 	bigEndianMagic = "2ELIFREP"
-	gzipMagic      = "\x1f\x8b"
-	zstdMagic      = "\x28\xb5\x2f\xfd"
 	sniffSize      = 512
 )
 
@@ -33,8 +29,7 @@ func (r *Recording) openSingle(src io.Reader) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", r.Name, err)
 	}
-	wrapped := bytes.HasPrefix(start, []byte(gzipMagic)) || bytes.HasPrefix(start, []byte(zstdMagic))
-	if wrapped {
+	if r.wrapped = isWrapped(start); r.wrapped {
 		if src, err = r.unwrap(in, start); err != nil {
 			return fatal(r.Name, 0, malformed("its compression is damaged: %v", err), remedyCopy)
 		}
@@ -43,8 +38,16 @@ func (r *Recording) openSingle(src io.Reader) error {
 	}
 	order, size := parseMagic(start)
 	if order == nil {
-		start, _ = in.Peek(sniffSize)
-		return notARecording(r.Name, start, wrapped)
+		in = bufio.NewReaderSize(in, maxPreamble)
+		start, _ = in.Peek(maxPreamble)
+		n := preamble(start)
+		if order, size = parseMagic(start[n:]); order == nil {
+			return notARecording(r.Name, start[:min(len(start), sniffSize)], r.wrapped)
+		}
+		r.log.damage(r.Name, 0, malformed("%d bytes of text come before the header, from which further offsets are counted", n), remedyStderr)
+		if _, _ = in.Discard(n); whole != nil { // it was just peeked at
+			whole = io.NewSectionReader(whole, int64(n), whole.Size()-int64(n))
+		}
 	}
 	if size == perfdata.PipeHeaderSize {
 		if whole != nil {
@@ -59,12 +62,27 @@ func (r *Recording) openSingle(src io.Reader) error {
 		}
 	}
 	r.Format = File
-	header, err := r.openFile(r.Name, whole)
-	if err == nil && header.Has(perfdata.FeatureDirFormat) {
+	if err := r.openFile(r.Name, whole); err != nil {
+		return err
+	}
+	if !r.expected.single {
 		r.log.damage(r.Name, -1, malformed("this is the data file of a directory, whose samples are in its data.N files"),
 			"give the path of the directory")
+	} else if r.unstarted() {
+		return errNothingWritten(r.Name)
 	}
-	return err
+	return nil
+}
+
+// preamble returns the length of the text that a recording's magic follows, or 0.
+func preamble(start []byte) int {
+	for _, magic := range []string{perfdata.Magic, bigEndianMagic} {
+		n := bytes.Index(start, []byte(magic))
+		if _, size := parseMagic(start[max(n, 0):]); n > 0 && isText(start[:n]) && (size == perfdata.PipeHeaderSize || size == perfdata.FileHeaderSize) {
+			return n
+		}
+	}
+	return 0
 }
 
 // parseMagic returns a nil order for anything but a recording's first bytes.
@@ -123,43 +141,4 @@ func (r *Recording) spool(src io.Reader) (*io.SectionReader, error) {
 		return nil, scratch.Explain(err)
 	}
 	return io.NewSectionReader(f, 0, n), nil
-}
-
-func (r *Recording) unwrap(src io.Reader, start []byte) (io.Reader, error) {
-	src = bufio.NewReaderSize(src, 64<<10)
-	if bytes.HasPrefix(start, []byte(gzipMagic)) {
-		z, err := gzip.NewReader(src)
-		return &unwrapper{src: z, recording: r}, err
-	}
-	z, err := newZstd(src)
-	if err != nil {
-		return nil, err
-	}
-	r.closers = append(r.closers, z.IOReadCloser())
-	return &unwrapper{src: z, recording: r}, nil
-}
-
-// An unwrapper turns a fault in a whole file's compression into damage and an
-// early end, so that what came before it is still read.
-type unwrapper struct {
-	src       io.Reader
-	recording *Recording
-	offset    int64
-	ended     bool
-}
-
-func (u *unwrapper) Read(p []byte) (int, error) {
-	if u.ended {
-		return 0, io.EOF
-	}
-	n, err := u.src.Read(p)
-	u.offset += int64(n)
-	if err == nil {
-		return n, nil
-	}
-	if r := u.recording; !errors.Is(err, io.EOF) {
-		r.log.damage(r.Name, u.offset, malformed("decompression stops here: %v", err), remedyCopy)
-	}
-	u.ended = true
-	return n, io.EOF
 }

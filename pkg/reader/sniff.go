@@ -21,7 +21,7 @@ func notARecording(name string, start []byte, wrapped bool) error {
 	seems, remedy := "it does not start with "+perfdata.Magic, remedyRecording
 	switch {
 	case len(start) == 0:
-		seems, remedy = "it is empty", "check that the command that should have written it succeeded"
+		seems, remedy = "it is empty", "the command that should have written it failed, or was killed before it wrote any record"
 	case has(perfdata.Magic) || strings.HasPrefix(perfdata.Magic, string(start)):
 		seems, remedy = fmt.Sprintf("it is cut off after %d bytes, inside its header", len(start)), remedyCopy
 	case has("PERFFILE") || has("ELIFFREP"):
@@ -30,17 +30,25 @@ func notARecording(name string, start []byte, wrapped bool) error {
 		seems = "it seems to be Arrow data"
 	case has("PAR1"):
 		seems = "it seems to be a Parquet file"
+	case has("SIMPLEPERF"):
+		seems, remedy = "it is the output of simpleperf report-sample", "give the perf.data that it was made from"
+	case has("\xfd7zXZ") || has("BZh") || has("PK\x03\x04") || has("\x04\x22\x4d\x18"):
+		seems, remedy = "it is compressed, and not by gzip or zstd", "unpack it first"
+	case has(string(make([]byte, perfdata.PipeHeaderSize))):
+		seems = "its header is blank, as when a recorder is killed before it wrote any record or a copy failed"
 	case has("\x7fELF"):
 		seems = "it is an ELF binary"
 	case has("DTiJ") || has("JiTD"):
 		seems = "it is a jitdump file"
 	case len(start) > 262 && string(start[257:262]) == "ustar":
 		seems, remedy = "it is a tar archive", "unpack it first"
-	case bytes.Contains(start, []byte(perfdata.Magic)):
+	case bytes.Contains(start, []byte(perfdata.Magic)) && !isText(start):
 		seems = fmt.Sprintf("%d other bytes come before the recording's header", bytes.Index(start, []byte(perfdata.Magic)))
 		remedy = "cut them off with tail -c, and keep other output out of the recording"
+	case isText(start) && (has("{") || has("[{")):
+		seems = "it seems to be JSON"
 	case isText(start):
-		seems = "it is text, perhaps the output of perf script or perf report"
+		seems = "it is text, perhaps folded stacks or the output of perf script or perf report"
 	case len(start) >= perfdata.HeaderSize && perfdata.Record(start).Type().Known():
 		seems, remedy = "it seems to be one data.N file of a directory", "give the path of the directory"
 	case isProtobuf(start, wrapped):

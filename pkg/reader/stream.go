@@ -22,6 +22,9 @@ type Stream struct {
 	read  *atomic.Int64
 	rings atomic.Int64 // how many ring buffers its ID_INDEX records tell of
 
+	wrapped     bool // in gzip or zstd, as a whole
+	cutReported bool // so what its early end leaves unfinished needs no message
+
 	layout     layout
 	outer      framer
 	compressed *compressedStream // from the first COMPRESSED record on
@@ -30,17 +33,20 @@ type Stream struct {
 }
 
 func (r *Recording) addStream(name string, src io.Reader, byteOrder binary.ByteOrder, order perfdata.Order) (*Stream, error) {
-	s := &Stream{name: name, order: order, read: &r.read}
-	s.layout = layout{session: r.Session.Clone(), bigEndian: byteOrder == binary.BigEndian}
+	layout, err := newLayout(r.Session, byteOrder == binary.BigEndian)
+	if err != nil {
+		return nil, fatal(name, -1, err, remedyIdentifier)
+	}
+	s := &Stream{name: name, order: order, read: &r.read, layout: layout, wrapped: r.wrapped}
 	s.outer = newFramer(s, src)
 	r.Streams = append(r.Streams, s)
-	return s, s.refreshLayout(-1)
+	return s, nil
 }
 
 // sibling returns another stream of the same recording.
 func (s *Stream) sibling(name string, src io.Reader, order perfdata.Order) *Stream {
 	n := &Stream{name: name, order: order, read: s.read, layout: s.layout}
-	n.layout.last = 0
+	n.layout.last, n.layout.events = 0, slices.Clip(n.layout.events)
 	n.outer = newFramer(n, src)
 	return n
 }
@@ -99,7 +105,7 @@ func (s *Stream) inspectStart() error {
 	first := slices.IndexFunc(s.peeked.Records, func(t perfdata.Timed) bool {
 		return t.Record.Type().FromKernel() || t.Record.Type() == perfdata.TypeFinishedInit
 	})
-	if first >= 0 && s.peeked.Records[first].Time != 0 || writesBackward(s.layout.session) {
+	if first >= 0 && s.peeked.Records[first].Time != 0 || writesBackward(s.layout.events) {
 		s.order = perfdata.OrderNone
 	}
 	return nil
