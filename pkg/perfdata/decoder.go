@@ -171,11 +171,11 @@ func (d *Decoder) Check(r Record) (time uint64, ok bool) {
 	case t == TypeSample:
 		return d.checkSample(r)
 	case !t.FromKernel():
-		return 0, !t.Known() || r.Size()-HeaderSize >= types[t].body && toolCountsFit(r)
+		return 0, !t.Known() || toolRecordFits(r)
 	}
 	trailer, ok := d.Trailer(r)
 	switch {
-	case t.Known() && (!ok || len(r)%8 != 0 || trailer.Offset-HeaderSize < types[t].body):
+	case t.Known() && (!ok || !sidebandFits(r, trailer.Offset)):
 		return 0, false
 	case !ok || !trailer.Fields.Has(SampleTime):
 		return NoTime, true
@@ -243,18 +243,13 @@ func (l *layout) exact(r Record) bool {
 	return l.simple && rest == 0
 }
 
-// plausible lets a sample be longer than its layout, as newer fields and some
-// kernel faults make it, unless the excess is the next sample: then a damaged
-// size is about to swallow that.
+// plausible lets a sample be longer than its layout; see nextSize.
 func (d *Decoder) plausible(l *layout, r Record) bool {
 	var s Sample
 	rest, ok := l.decodeSample(r, &s)
 	if !ok || len(r)%4 != 0 {
 		return false
 	}
-	if len(rest) < HeaderSize || s.Fields != l.SampleType || l.SampleType.Has(^sampleKnown) {
-		return true
-	}
-	next := Record(rest)
-	return !next.Type().Known() || next.Size() < HeaderSize || next.Size() > len(next)
+	next := nextSize(rest)
+	return next == 0 || next > len(rest) || s.Fields != l.SampleType || l.SampleType.Has(^sampleKnown)
 }

@@ -47,20 +47,3 @@ func IDIndexRecords(entries []IDEntry) []Record {
 	}
 	return records
 }
-
-// toolCountsFit checks the counts that perf itself would trust.
-func toolCountsFit(r Record) bool {
-	c := r.body()
-	switch r.Type() {
-	case TypeIDIndex:
-		c.array(c.u64(), idEntrySize)
-	case TypeThreadMap:
-		c.array(c.u64(), 24)
-	case TypeFinishedRound, TypeFinishedInit:
-		return len(r) == HeaderSize
-	case TypeAttr:
-		_, _, err := ParseAttr(c.b)
-		return err == nil
-	}
-	return !c.short
-}

@@ -181,6 +181,7 @@ func (c *cursor) readBlock(f ReadFormat) Words {
 	start, n := c.b, uint64(1)
 	if f&ReadGroup != 0 {
 		n = c.u64()
+		c.short = c.short || n == 0 // a group has at least its leader
 	}
 	c.array(uint64(f.count(ReadTimeEnabled|ReadTimeRunning)), 8)
 	c.array(n, uint64(8+8*f.count(ReadID|ReadLost)))

@@ -57,7 +57,13 @@ func (t Type) InHeader() bool {
 	return t == TypeAttr || t == TypeFeature || t == TypeTracingData || t == TypeBuildID
 }
 
-const updateName = 2
+// The kinds of EVENT_UPDATE.
+const (
+	updateUnit = iota
+	updateScale
+	updateName
+	updateCPUs
+)
 
 // NamesEvent reports whether r is the kind of EVENT_UPDATE that names an event.
 func (r Record) NamesEvent() bool {

@@ -102,14 +102,14 @@ func (d *Decoder) SwapBody(r Record, cpus int) bool {
 		f := c.number(8, true)
 		return f < FeatureBits && SwapFeature(Feature(f), c.b, cpus)
 	case TypeCPUMap:
-		swapCPUMap(&c)
+		c.cpuMap(true)
 	case TypeEventUpdate:
 		kind := c.number(8, true)
 		c.number(8, true)
-		if kind == 1 { // a scale
+		if kind == updateScale {
 			c.number(8, true)
-		} else if kind == 3 {
-			swapCPUMap(&c)
+		} else if kind == updateCPUs {
+			c.cpuMap(true)
 		}
 	default:
 		shape, ok := swapShapes[t]
@@ -123,23 +123,6 @@ func (d *Decoder) SwapBody(r Record, cpus int) bool {
 		return ok
 	}
 	return true
-}
-
-func swapCPUMap(c *cursor) {
-	switch c.number(2, true) {
-	case 0:
-		c.walkShape("2(2)", true)
-	case 1:
-		n, size := c.number(2, true), c.number(2, true)
-		if size == 8 {
-			c.bytes(4)
-		}
-		for ; n > 0 && size <= 8 && !c.short; n-- {
-			c.number(size, true)
-		}
-	case 2:
-		c.walkShape("1122", true)
-	}
 }
 
 // swappedLayout finds the layout by a still big-endian id at offset at of b.

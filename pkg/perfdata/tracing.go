@@ -62,7 +62,7 @@ func (s *Session) AddTraceFormats(added []TraceFormat) {
 func parseTraceFormats(data []byte) (formats []TraceFormat, systemsAt int, err error) {
 	c := cursor{b: data}
 	magic := string(c.bytes(uint64(len(tracingMagic))))
-	c.terminated() // version
+	version := c.terminated()
 	traits := c.bytes(6)
 	if magic != tracingMagic || c.short {
 		return nil, 0, fmt.Errorf("%w tracing data: no header", ErrMalformed)
@@ -96,6 +96,13 @@ func parseTraceFormats(data []byte) (formats []TraceFormat, systemsAt int, err e
 	systemsAt = len(data) - len(c.b)
 	for n := count(); n > 0 && !c.short; n-- {
 		system(c.terminated())
+	}
+	if len(c.b) > 0 {
+		c.bytes(uint64(count())) // kallsyms
+		c.bytes(uint64(count())) // printk formats
+		if version >= "0.6" {
+			file() // saved_cmdlines
+		}
 	}
 	if c.short {
 		return formats, 0, fmt.Errorf("%w tracing data: it ends early", ErrMalformed)

@@ -62,12 +62,12 @@ func (r *Recording) openFile(name string, file *io.SectionReader) error {
 	if string(start[16:perfdata.FileHeaderSize]) == string(make([]byte, perfdata.FileHeaderSize-16)) {
 		return errNothingWritten(name)
 	}
-	if h.header.Has(perfdata.FeatureStat) {
-		return errStatRecording(name)
-	}
 	r.expected.single = !h.header.Has(perfdata.FeatureDirFormat)
 	if r.Session, err = h.events(); err != nil {
 		return fatal(name, int64(h.header.Attrs.Offset&(1<<63-1)), fmt.Errorf("without its attrs no record can be read: %w", err), remedyCopy)
+	}
+	if h.header.Has(perfdata.FeatureStat) && onlyCounts(r.Session) {
+		return errStatRecording(name)
 	}
 	data, err := r.readFeatures(h)
 	if err != nil {

@@ -194,12 +194,14 @@ func (f *framer) scan(b *perfdata.Batch, at int, ended bool) (framed, need int, 
 		if time != 0 {
 			l.last = time
 		}
-		if ok = native != nil; ok && !t.FromKernel() {
-			if ok, err = s.admit(r, f.position()); err != nil {
+		if native == nil {
+			r = nil
+		} else if !t.FromKernel() {
+			if r, err = s.admit(r, f.position()); err != nil {
 				return at, size, err
 			}
 		}
-		if ok {
+		if r != nil {
 			b.Records = append(b.Records, perfdata.Timed{Time: time, Record: r})
 			if f.passCompressed {
 				f.offsets = append(f.offsets, f.offset)
@@ -240,12 +242,8 @@ func (f *framer) measure(data []byte) (perfdata.Type, int) {
 	if size > len(data) || t != perfdata.TypeTracingData && t != perfdata.TypeAuxtrace {
 		return t, size
 	}
-	var order binary.ByteOrder = binary.LittleEndian
-	if f.stream.layout.bigEndian {
-		order = binary.BigEndian
-	}
 	var payload uint64
-	switch {
+	switch order := f.stream.layout.byteOrder(); {
 	case t == perfdata.TypeTracingData && size >= perfdata.HeaderSize+4:
 		payload = uint64(order.Uint32(data[perfdata.HeaderSize:]))
 	case t == perfdata.TypeAuxtrace && size >= perfdata.HeaderSize+8:
@@ -259,8 +257,8 @@ func (f *framer) measure(data []byte) (perfdata.Type, int) {
 		f.stream.log.warn(f.stream.name, f.position(), fmt.Errorf("a %v record claims more than the limit of %d MiB", t, limit>>20), "")
 		return t, bad
 	}
-	if payload > 0 && f.end >= 0 && int64(payload) > f.end-f.offset && !f.stream.cutReported {
-		return t, bad
+	if f.end >= 0 && int64(payload) > 2*lookahead && int64(payload) > f.end-f.offset && !f.stream.cutReported {
+		return t, bad // there is no need to read to the end to know
 	}
 	return t, size + int(payload)
 }

@@ -1,6 +1,8 @@
 package reader
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,13 +15,13 @@ type layout struct {
 	groups    []perfdata.Group
 	decoder   *perfdata.Decoder
 	stale     bool // events or groups have changed since the decoder was made
-	settled   int  // how many events there were at the first record that is no header's
+	settled   bool // the header is over, so a change is a late one
 	cpus      int
 	bigEndian bool
 	allTimed  bool   // every event's samples have a time
 	last      uint64 // the time of the latest timed record
 
-	ids, headerBytes int // so far, for their limits
+	ids, headerBytes, lateChanges int // so far, for their limits
 }
 
 func newLayout(s *perfdata.Session, bigEndian bool) (layout, error) {
@@ -31,13 +33,18 @@ func newLayout(s *perfdata.Session, bigEndian bool) (layout, error) {
 func (l *layout) build() (err error) {
 	s := perfdata.Session{Events: l.events}
 	s.SetGroups(l.groups)
-	if l.settled == 0 {
-		l.settled = len(l.events)
-	}
+	l.settled = len(l.events) > 0
 	l.allTimed = !slices.ContainsFunc(l.events, func(e perfdata.Event) bool { return !e.Attr.SampleType.Has(perfdata.SampleTime) })
 	l.decoder, err = s.Decoder()
 	l.stale = false
 	return err
+}
+
+func (l *layout) byteOrder() binary.ByteOrder {
+	if l.bigEndian {
+		return binary.BigEndian
+	}
+	return binary.LittleEndian
 }
 
 // refresh takes in what header records have added.
@@ -60,26 +67,44 @@ func (l *layout) place(t perfdata.Type) uint64 {
 	return l.last
 }
 
-// admit learns what a tool record says about the stream, and reports whether
-// the record is fit to hand out.
-func (s *Stream) admit(r perfdata.Record, offset int64) (bool, error) {
-	var fault error
-	switch t := r.Type(); {
-	case t == perfdata.TypeIDIndex:
-		for _, e := range r.IDIndex() {
-			if e.MachinePID == 0 && e.Ring < maxStreams && int64(e.Ring) >= s.rings.Load() {
-				s.rings.Store(int64(e.Ring) + 1)
-			}
-		}
-	case t.InHeader():
-		if fault = s.layout.admitHeader(r); fault != nil && t == perfdata.TypeAttr && s.layout.settled == 0 {
-			return false, fatal(s.name, offset, fault, remedyIdentifier)
+// admit learns what a tool record says about the stream, and returns what is
+// fit to hand out of it, if anything.
+func (s *Stream) admit(r perfdata.Record, offset int64) (perfdata.Record, error) {
+	t := r.Type()
+	if t == perfdata.TypeIDIndex {
+		return s.admitIndex(r, offset), nil
+	}
+	if !t.InHeader() {
+		return r, nil
+	}
+	switch fault := s.layout.admitHeader(r); {
+	case fault == nil:
+		return r, nil
+	case t == perfdata.TypeAttr && !s.layout.settled:
+		return nil, fatal(s.name, offset, fault, remedyIdentifier)
+	default:
+		s.log.damage(s.name, offset, fmt.Errorf("a %v record is left out: %w", t, fault), remedyCopy)
+		return nil, nil
+	}
+}
+
+// admitIndex counts the rings, and takes out the ids of no event, at which perf would abort.
+func (s *Stream) admitIndex(r perfdata.Record, offset int64) perfdata.Record {
+	all := r.IDIndex()
+	entries := slices.DeleteFunc(all, func(e perfdata.IDEntry) bool { return e.ID == 0 || s.layout.decoder.EventByID(e.ID) < 0 })
+	for _, e := range entries {
+		if e.MachinePID == 0 && e.Ring < maxStreams && int64(e.Ring) >= s.rings.Load() {
+			s.rings.Store(int64(e.Ring) + 1)
 		}
 	}
-	if fault != nil {
-		s.log.damage(s.name, offset, fmt.Errorf("a %v record is left out: %w", r.Type(), fault), remedyCopy)
+	if len(entries) == len(all) {
+		return r
 	}
-	return fault == nil, nil
+	s.log.warn(s.name, offset, errors.New("ids that belong to no event are left out of ID_INDEX"), "")
+	if kept := perfdata.IDIndexRecords(entries); len(kept) == 1 {
+		return r[:copy(r, kept[0])]
+	}
+	return nil
 }
 
 func (l *layout) admitHeader(r perfdata.Record) error {
@@ -94,8 +119,14 @@ func (l *layout) admitHeader(r perfdata.Record) error {
 	if cpus, _ := trial.CPUs(); cpus > 0 {
 		l.cpus = cpus
 	}
-	if groups := trial.Groups(); len(groups) > 0 && l.settled == 0 {
-		l.groups, l.stale = groups, true
+	_, grouped := trial.Features[perfdata.FeatureGroupDesc]
+	if l.settled && (grouped || len(trial.Events) > 0) {
+		if l.lateChanges++; l.lateChanges > maxLateEvents {
+			return malformed("more than the limit of %d events are added after the header", maxLateEvents)
+		}
+	}
+	if grouped {
+		l.groups, l.stale = trial.Groups(), true
 	}
 	if len(trial.Events) > 0 {
 		return l.admitEvent(trial.Events[0])
@@ -107,8 +138,6 @@ func (l *layout) admitEvent(e perfdata.Event) error {
 	switch {
 	case len(l.events) == perfdata.MaxEvents || l.ids+len(e.IDs) > maxIDs:
 		return errTooManyEvents
-	case l.settled > 0 && len(l.events) == l.settled+maxLateEvents:
-		return malformed("more than the limit of %d events are added after the header", maxLateEvents)
 	case len(l.events) > 0:
 		pair := perfdata.Session{Events: []perfdata.Event{{Attr: l.events[0].Attr}, {Attr: e.Attr}}}
 		if _, err := pair.Decoder(); err != nil {

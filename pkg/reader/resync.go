@@ -66,48 +66,47 @@ func (f *framer) resync(data []byte, ended bool) (int, error) {
 	return at, nil
 }
 
-// resumesAt looks for a well-formed record of a known type that is followed by
-// another, by text or by the end. Right behind a bad record whose length is
-// credible, a credible header is enough.
+// resumesAt looks for a run of well-formed records of known types. Right
+// behind a bad record whose length is credible, a credible header is enough.
 func (f *framer) resumesAt(data []byte, skipped int64, ended bool) verdict {
-	wait := undecided
-	if ended {
-		wait = no
-	}
-	if len(data) < perfdata.HeaderSize {
-		return wait
-	}
-	if data[1]|data[2] != 0 || data[0]|data[3] == 0 || skipped == 0 && !f.gap.reported { // known types take one byte
+	if len(data) >= perfdata.HeaderSize && (data[1]|data[2] != 0 || data[0]|data[3] == 0) { // known types take one byte
 		return no
 	}
-	t, size := f.header(data)
-	switch {
-	case size == bad || !t.Known():
+	if skipped == 0 && !f.gap.reported {
 		return no
-	case f.gap.first.Known() && skipped == int64(f.gap.claimed):
-		return yes
-	case size > len(data):
-		return wait
-	case !f.wellFormed(t, data[:size]):
-		return no
-	case t == perfdata.TypeAuxtrace && size == 48 || t == perfdata.TypeTracingData && size <= 16:
-		return yes // the successor lies behind a payload of any length
 	}
-	next := data[size:]
-	t, size = f.header(next)
-	switch {
-	case size > len(next) && (t == 0 || t.Known()) && !ended:
-		return undecided
-	case size > len(next) && (t == 0 || t.Known()), // the end, or a record that is cut off by it
-		size == bad && isText(next[:perfdata.HeaderSize]),
-		size != bad && t.Known() && f.wellFormed(t, next[:size]):
+	if t, size := f.header(data); size != bad && t.Known() && f.gap.first.Known() && skipped == int64(f.gap.claimed) {
 		return yes
 	}
-	return no
+	// Two records will do, or one before text or the end. What seems to be cut
+	// off most likely is, and so its own bytes take more to be believed.
+	enough, beforeEnd := 2, 1
+	if f.gap.cut {
+		enough, beforeEnd = 4, 3
+	}
+	for n := range enough {
+		t, size := f.header(data)
+		short := size > len(data) && (t == 0 || t.Known())
+		switch {
+		case short && !ended:
+			return undecided
+		case n >= beforeEnd && (short || size == bad && isText(data[:perfdata.HeaderSize])):
+			return yes
+		case short || size == bad || !t.Known() || !f.wellFormed(t, data[:size]):
+			return no
+		case t == perfdata.TypeAuxtrace && size == 48 || t == perfdata.TypeTracingData && size <= 16:
+			return yes // the successor lies behind a payload of any length
+		}
+		data = data[size:]
+	}
+	return yes
 }
 
+// wellFormed is stricter than check, since it is asked about every byte of a gap.
 func (f *framer) wellFormed(t perfdata.Type, r perfdata.Record) bool {
-	if f.inner && isCompressed(t) {
+	const unusedMisc = 0x0ff8
+	misc := f.stream.layout.byteOrder().Uint16(r[4:])
+	if misc&unusedMisc != 0 || misc != 0 && !t.FromKernel() && t != perfdata.TypeBuildID || f.inner && isCompressed(t) {
 		return false
 	}
 	if !t.InHeader() {
@@ -124,13 +123,15 @@ func (f *framer) endGap(atEnd bool) {
 	if !cut {
 		f.cutRecord = nil
 	}
-	if g.binary && !atEnd && f.onGap != nil {
+	// A gap no longer than a header held no compressed bytes.
+	skipped := f.offset - g.start
+	if g.binary && !atEnd && f.onGap != nil && skipped > perfdata.HeaderSize {
 		defer f.onGap()
 	}
 	if g.reported || cut && s.cutReported || s.log.overflows() {
 		return
 	}
-	skipped, where := f.offset-g.start, ""
+	where := ""
 	if f.inner {
 		where = " in the compressed data"
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -73,6 +74,11 @@ func isText(b []byte) bool {
 		b = b[n:]
 	}
 	return true
+}
+
+// onlyCounts reports whether no event was set up to sample.
+func onlyCounts(s *perfdata.Session) bool {
+	return !slices.ContainsFunc(s.Events, func(e perfdata.Event) bool { return e.Attr.SamplePeriod != 0 })
 }
 
 func errStatRecording(name string) error {

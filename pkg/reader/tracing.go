@@ -59,7 +59,7 @@ func tracingData(formats []perfdata.TraceFormat, bigEndian bool) []byte {
 	}
 	const pageSize, noFtraceFormats = 4096, 0
 	b = order.AppendUint32(append(b, byte(formats[0].LongSize)), pageSize)
-	b = order.AppendUint64(append(b, "header_page\x00"...), 0)
+	b = append(order.AppendUint64(append(b, "header_page\x00"...), 1), '\n') // perf refuses an empty one
 	b = order.AppendUint64(append(b, "header_event\x00"...), 0)
 	b = order.AppendUint32(order.AppendUint32(b, noFtraceFormats), uint32(len(formats)))
 	for _, f := range formats {

@@ -2,42 +2,67 @@ package damage
 
 import (
 	"bytes"
-	"io"
 	"testing"
 
+	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/google/pprof/profile"
 
+	"github.com/perfpipe/perfpipe/internal/deferred"
 	"github.com/perfpipe/perfpipe/internal/export/arrow"
 	"github.com/perfpipe/perfpipe/internal/export/pprof"
 	"github.com/perfpipe/perfpipe/internal/export/table"
-	"github.com/perfpipe/perfpipe/internal/info"
 	"github.com/perfpipe/perfpipe/internal/resolve"
 	"github.com/perfpipe/perfpipe/internal/symbol"
 )
 
-// convert resolves m into sink, with the binaries under root and no others.
-func convert(t testing.TB, m *merged, root string, sink resolve.Sink) {
+// quiet is a flow.Reporter that nobody hears.
+type quiet struct{}
+
+func (quiet) Notef(string, ...any)   {}
+func (quiet) Warnf(string, ...any)   {}
+func (quiet) Damagef(string, ...any) {}
+func (quiet) Stat(string, any)       {}
+
+// convert resolves an input into sink, with the binaries under root and no others.
+func convert(t testing.TB, in resolve.Input, root string, sink resolve.Sink) {
 	t.Helper()
 	store, err := symbol.NewStore(symbol.Config{Symfs: root, BuildIDDir: root})
 	must(t, err)
 	defer store.Close()
 	resolver := resolve.New(store, sink)
 	defer resolver.Abort()
-	must(t, resolver.Resolve(resolve.Input{Source: m.source(), Name: "input"}))
+	in.Source, err = deferred.Fold(in.Source, quiet{})
+	must(t, err)
+	must(t, resolver.Resolve(in))
 	must(t, resolver.Close())
 }
 
 func checkArrow(t testing.TB, m *merged, root string) {
 	t.Helper()
-	sink, err := table.NewSamples(arrow.NewStream(io.Discard), info.New(m.Header))
+	var out bytes.Buffer
+	w, err := arrow.New(&out, arrow.Options{})
 	must(t, err)
-	convert(t, m, root, sink)
+	plan := &table.Plan{Report: quiet{}}
+	must(t, plan.Add(m.Header, nil))
+	samples, err := table.NewSamples(w, plan)
+	must(t, err)
+	in := resolve.Input{Source: m.source()}
+	samples.Request(&in)
+	convert(t, in, root, samples)
+	r, err := ipc.NewReader(&out)
+	must(t, err)
+	defer r.Release()
+	for r.Next() {
+	}
+	if r.Err() != nil {
+		t.Fatalf("the table is not valid: %v", r.Err())
+	}
 }
 
 func checkPprof(t testing.TB, m *merged, root string) {
 	t.Helper()
 	var out bytes.Buffer
-	convert(t, m, root, pprof.New(&out))
+	convert(t, resolve.Input{Source: m.source()}, root, pprof.New(&out))
 	if _, err := profile.Parse(&out); err != nil {
 		t.Fatalf("the profile is not valid: %v", err)
 	}
