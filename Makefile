@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 BENCH_DIR ?= .cache/bench
 BENCH_FLAGS ?=
 
-.PHONY: build test demo bench lint clean
+.PHONY: build test demo demo-convert bench lint clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -14,11 +14,21 @@ build:
 test:
 	go test -count=1 -timeout 18m ./...
 
+# Profiles gofmt, built here, as it reads part of Go's own source.
 demo: build
-	mkdir -p out
-	bin/perfmerge testdata/threads-z-6.12.data > out/perf.data
-	bin/perfconv --to arrow --symfs testdata/rootfs -o out/samples.arrow out/perf.data
-	bin/perfconv --to pprof --symfs testdata/rootfs -o out/cpu.pb.gz -q out/perf.data
+	rm -rf out/run
+	go build -o out/ cmd/gofmt
+	@if bin/perfrecord -g -z -o out/run -- out/gofmt -l "$$(go env GOROOT)/src/net/" "$$(go env GOROOT)/src/crypto/tls/" >/dev/null; then \
+		$(MAKE) --no-print-directory demo-convert RECORDING=out/run; \
+	else \
+		echo "demo: nothing can be recorded here, so a bundled recording is used"; \
+		$(MAKE) --no-print-directory demo-convert RECORDING=testdata/threads-z-6.12.data SYMBOLS="--symfs testdata/rootfs"; \
+	fi
+
+demo-convert:
+	bin/perfmerge $(RECORDING) > out/perf.data
+	bin/perfconv --to arrow $(SYMBOLS) -o out/samples.arrow out/perf.data
+	bin/perfconv --to pprof $(SYMBOLS) -o out/cpu.pb.gz -q out/perf.data
 	go tool pprof -top -nodecount=10 out/cpu.pb.gz
 
 bench: build
