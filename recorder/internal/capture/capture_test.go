@@ -10,6 +10,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/testenv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
 	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
@@ -29,7 +30,7 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 		cpu++
 	}
 	runtime.LockOSThread() // this thread is sampled, and ends with the test
-	pin(cpu)
+	host.Pin(cpu)
 	attr := perfdata.Attr{Type: perfdata.PMUSoftware} // cpu-clock
 	attr.SamplePeriod, attr.SampleType, attr.Wakeup = 100_000, perfdata.SampleIP|perfdata.SampleTime, 512
 	attr.Flags = perfdata.FlagExcludeKernel | wire.FlagWatermark

@@ -10,10 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
 	"github.com/perfpipe/perfpipe/recorder/internal/stackzip"
 )
@@ -43,8 +42,8 @@ type worker struct {
 // it and no other goroutine inherits its affinity.
 func (w *worker) run(cpu int, opened chan<- error) {
 	runtime.LockOSThread()
-	pin(cpu)
-	hurry()
+	host.Pin(cpu)
+	host.Hurry()
 	err := w.open(cpu)
 	if opened <- err; err != nil {
 		return
@@ -64,23 +63,6 @@ func (w *worker) run(cpu int, opened chan<- error) {
 			request()
 		default:
 		}
-	}
-}
-
-// pin leaves the thread free if cpu is outside its cpuset: the ring can be
-// drained from anywhere, only at a higher cost.
-func pin(cpu int) {
-	set := unix.NewCPUSet(cpu + 1)
-	set.Set(cpu)
-	_ = unix.SchedSetaffinityDynamic(0, set)
-}
-
-// hurry puts the thread ahead of the work that it records, where that is
-// allowed. It runs no longer for it, since all it does is what that work gives it.
-func hurry() {
-	const steps, rawOfNice0 = 10, 20 // the system call gives 20 - nice
-	if raw, err := unix.Getpriority(unix.PRIO_PROCESS, unix.Gettid()); err == nil {
-		_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), rawOfNice0-raw-steps)
 	}
 }
 

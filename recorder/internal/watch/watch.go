@@ -11,11 +11,13 @@ package watch
 import (
 	"errors"
 	"io/fs"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/bpf"
+	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
 	"github.com/perfpipe/perfpipe/recorder/internal/tasks"
 	"github.com/perfpipe/perfpipe/recorder/internal/wire"
@@ -112,6 +114,8 @@ func (w *Watcher) Start(state *tasks.State, sink Sink) []perfdata.Timed {
 }
 
 func (w *Watcher) run() {
+	runtime.LockOSThread()
+	host.Hurry()
 	for {
 		err := w.waiter.Wait(time.Hour)
 		w.mu.Lock()
