@@ -218,11 +218,16 @@ func (r *Recorder) reportGaps(missed watch.Report) {
 	}
 }
 
-func (r *Recorder) release() {
-	if r.cpus != nil {
+func (r *Recorder) closeEvents() {
+	if r.watcher != nil {
 		r.cpus.Close()
 		r.watcher.Close()
+		r.watcher = nil
 	}
+}
+
+func (r *Recorder) release() {
+	r.closeEvents()
 	if r.command != nil {
 		r.command.close()
 	}

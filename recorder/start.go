@@ -26,6 +26,9 @@ const (
 	rotationHistory  = 1 << 20
 )
 
+// maxRaces is how often events are opened again for a process that keeps starting threads.
+const maxRaces = 3
+
 // Start opens the events, creates the output, starts the command if there is
 // one, and returns once sampling has begun. If it fails, the command has not run
 // and Dir is as it was. Otherwise [Recorder.Wait] must be called.
@@ -116,10 +119,24 @@ func (r *Recorder) targets() (pids, tids []int, err error) {
 func (r *Recorder) open(tids []int) (err error) {
 	p := r.plan
 	p.probeKernel(tids)
-	for err = r.tryOpen(tids); err != nil; err = r.tryOpen(tids) {
-		if !p.relax(err) {
-			return err
+	for races := 0; ; {
+		if err := r.tryOpen(tids); err != nil {
+			if !p.relax(err) {
+				return err
+			}
+			continue
 		}
+		// A thread that began before its parent had events has none, and cannot be
+		// told from one that inherited them.
+		if races++; len(p.PIDs) == 0 || races > maxRaces {
+			break
+		}
+		_, now, _ := r.targets() // a process that has gone has no new threads
+		if !slices.ContainsFunc(now, func(tid int) bool { _, known := slices.BinarySearch(tids, tid); return !known }) {
+			break
+		}
+		r.closeEvents()
+		tids = now
 	}
 	p.reportConcessions()
 	events, index := r.cpus.IDs()

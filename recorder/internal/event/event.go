@@ -184,6 +184,9 @@ func (c *Catalog) resolve(text, groupModifiers string) ([]Event, error) {
 		s.modifiers = strings.TrimPrefix(text[last+1:], ":")
 	}
 	name, rest, hasColon := strings.Cut(s.head, ":")
+	if name == "mem" && strings.HasPrefix(rest, "0x") {
+		return nil, errors.New("hardware breakpoints are not supported")
+	}
 	events, err := c.named(name, s, rest)
 	if events == nil && err == nil && hasColon && !onlyModifiers(rest) {
 		var pattern string
