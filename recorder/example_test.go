@@ -16,7 +16,7 @@ import (
 func Example() {
 	r, err := recorder.Start(recorder.Config{
 		Dir:       "run",
-		Command:   exec.Command("sh", "-c", "head -c 100000000 /dev/urandom | gzip > /dev/null"),
+		Command:   exec.Command("sh", "-c", "head -c 10000000 /dev/urandom | gzip > /dev/null"),
 		CallGraph: "fp",
 		Warn:      func(message string) { log.Print(message) },
 	})
