@@ -40,7 +40,7 @@ lint:
 	GOOS=darwin go vet ./...
 	GOOS=windows go vet ./cmd/... ./pkg/...
 	golangci-lint run
-	shellcheck -S warning .ci/run $$(git ls-files '*.sh')
+	shellcheck -S warning .ci/run $$(git ls-files '*.sh' test/vm/inside)
 
 clean:
 	rm -rf bin dist out

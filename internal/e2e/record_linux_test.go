@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -281,6 +282,30 @@ func TestRecordAttaches(t *testing.T) {
 	}
 }
 
+func TestRecordTellsAReplacedBinaryApart(t *testing.T) {
+	cruncher, mixer, path := workload(t, "cruncher")[0], workload(t, "mixer")[0], filepath.Join(t.TempDir(), "server")
+	line := `cp "$1" "$0"; "$0" 100; rm "$0"; cp "$2" "$0"; "$0" -t 1 -d 100 -p 0 -f 0`
+	rows := convert(t, record(t, "", []string{"sh", "-c", line, path, cruncher, mixer}))
+	for program, symbol := range map[string]string{cruncher: "", mixer: "hash_block"} {
+		id, err := buildid.ReadFile(program)
+		must(t, err)
+		if count(rows, func(r row) bool { return r.DSO == path && r.BuildID == id && r.Symbol == symbol }) == 0 {
+			t.Errorf("no sample has the build-id of %s and the symbol %q", program, symbol)
+		}
+	}
+}
+
+func TestRecordedStreamsAreAccountedFor(t *testing.T) {
+	dir := record(t, "", workload(t, "cruncher 50"))
+	stream := slices.MaxFunc(sessionInfo(t, dir).Streams, func(a, b info.Stream) int { return cmp.Compare(a.Bytes, b.Bytes) }).File
+	for _, damage := range []func(string) error{func(path string) error { return os.Truncate(path, 0) }, os.Remove} {
+		must(t, damage(filepath.Join(dir, stream)))
+		if r := try(t, nil, "perfmerge", dir); r.status != 3 || !strings.Contains(r.stderr, stream) {
+			t.Errorf("exit status %d without the records of %s\n%s", r.status, stream, r.stderr)
+		}
+	}
+}
+
 func TestRecordSurvivesSignals(t *testing.T) {
 	for _, c := range []struct {
 		signal      syscall.Signal
@@ -407,6 +432,13 @@ func checkPieces(t testing.TB, pieces []string, args ...string) (all [][]row) {
 	return all
 }
 
+func identities(rows []row) (lines []string) {
+	for _, r := range rows {
+		lines = append(lines, fmt.Sprintln(r.Time, r.TID, r.Comm, r.DSO, r.Symbol))
+	}
+	return slices.Sorted(slices.Values(lines))
+}
+
 func TestRecordRotatesAmidShortProcesses(t *testing.T) {
 	churn := append([]string{"sh", "-c", `while "$@"; do :; done`, "sh"}, workload(t, "cruncher 2")...)
 	s := startRecording(t, "-z --switch-output 100ms", churn)
@@ -419,9 +451,11 @@ func TestRecordRotatesAmidShortProcesses(t *testing.T) {
 	if all := glob(t, filepath.Dir(s.dir)+"/*"); !slices.Equal(all, pieces) {
 		t.Errorf("more than the pieces is left: %v", all)
 	}
-	if len(slices.Concat(checkPieces(t, pieces)[1:]...)) == 0 {
+	rows := checkPieces(t, pieces)
+	if len(slices.Concat(rows[1:]...)) == 0 {
 		t.Error("the later pieces have no samples")
 	}
+	sameLines(t, "the merged pieces", identities(convert(t, produce(t, "perfmerge", pieces...))), identities(slices.Concat(rows...)))
 }
 
 func TestRecordOverwriteKeepsTheNewest(t *testing.T) {
