@@ -334,6 +334,34 @@ func TestRecordSurvivesSignals(t *testing.T) {
 	}
 }
 
+// This takes the machine's limits as they are. The VM sets each of them.
+func TestRecordWithoutPrivilege(t *testing.T) {
+	home, err := os.MkdirTemp("", "perfpipe-nobody") // t.TempDir's parent is closed to others
+	must(t, err)
+	defer os.RemoveAll(home)
+	testenv.Run(t, "cp", filepath.Join(binDir(), "perfrecord"), workload(t, "cruncher")[0], home)
+	testenv.Run(t, "chmod", "-R", "777", home)
+	cmd := exec.CommandContext(t.Context(), "./perfrecord", "-N", "-g", "-o", "run", "./cruncher", "100")
+	if cmd.Dir = home; os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	}
+	stderr, err := cmd.CombinedOutput()
+	paranoid, _ := strconv.Atoi(strings.TrimSpace(string(load(t, "/proc/sys/kernel/perf_event_paranoid"))))
+	if paranoid > 2 && err != nil {
+		mustSay(t, string(stderr), "kernel.perf_event_paranoid=2")
+		return
+	} else if err != nil {
+		t.Fatalf("%v\n%s", err, stderr)
+	}
+	rows := convert(t, filepath.Join(home, "run"))
+	if count(rows, func(r row) bool { return slices.Contains(r.Stack, "count_primes") }) == 0 {
+		t.Errorf("none of the %d samples is in count_primes", len(rows))
+	}
+	if paranoid == 2 {
+		mustSay(t, string(stderr), "only user space", "kernel.perf_event_paranoid=1")
+	}
+}
+
 // A limit on file size fails writes as a full disk does. The VM fills a real one.
 func TestRecordKeepsWhatFitted(t *testing.T) {
 	for _, flags := range []string{"--call-graph dwarf", "--call-graph dwarf -z -F 10000"} {

@@ -71,7 +71,7 @@ func Describe(s *perfdata.Session, online []int) {
 	s.SetCPUs(present[len(present)-1]+1, len(online))
 	var system unix.Sysinfo_t
 	if unix.Sysinfo(&system) == nil {
-		s.Set(perfdata.FeatureTotalMem, perfdata.NewWords(uint64(system.Totalram)*uint64(system.Unit)>>10))
+		s.Set(perfdata.FeatureTotalMem, perfdata.NewWords(uint64(system.Totalram)*uint64(system.Unit)>>10)) //nolint:unconvert // 32 bits on some machines
 	}
 	var model, id string
 	if f, err := os.Open("/proc/cpuinfo"); err == nil {

@@ -19,7 +19,7 @@ var le = binary.LittleEndian
 
 const maxBlock = 128 << 10
 
-// An Encoder's zero value is ready. It is not safe for concurrent use.
+// An Encoder is ready as its zero value. It is not safe for concurrent use.
 type Encoder struct {
 	matcher matcher
 	coder   sequenceCoder

@@ -47,7 +47,7 @@ type Report struct {
 	Err      error  // the first other failure
 }
 
-// A Watcher's methods belong to one goroutine.
+// A Watcher is the thread and its rings. Its methods belong to one goroutine.
 type Watcher struct {
 	config  Config
 	rings   []*ring.Ring
