@@ -40,6 +40,9 @@ lint:
 	GOOS=darwin go vet ./...
 	GOOS=windows go vet ./cmd/... ./pkg/...
 	golangci-lint run
+	ruff check --no-cache
+	ruff format --no-cache --check $$(git ls-files '*.py')
+	mypy --cache-dir .cache/mypy --config-file spark/pyproject.toml spark/perfpipe_spark.py
 	shellcheck -S warning .ci/run $$(git ls-files '*.sh' test/vm/inside)
 
 clean:
