@@ -40,7 +40,7 @@ func (f *frames) addLocation(c *resolve.Catalog, l *resolve.Location, address ui
 		} else {
 			f.function.add(frame.Name)
 		}
-		f.address.addInt(int64(address))
+		f.address.addIntIf(address != 0, int64(address))
 		f.binary.add(l.Object)
 		f.buildID.add(l.Object)
 		f.offset.addIntIf(l.Object != resolve.None && c.Objects[l.Object].InFile(), int64(l.Offset))
