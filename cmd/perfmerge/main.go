@@ -2,7 +2,10 @@
 package main
 
 import (
+	urfave "github.com/urfave/cli/v2"
+
 	"github.com/perfpipe/perfpipe/internal/cli"
+	"github.com/perfpipe/perfpipe/internal/compat"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/inject"
 	"github.com/perfpipe/perfpipe/internal/inject/combine"
@@ -23,9 +26,12 @@ Examples:
    perfmerge run/ > perf.data
    perfmerge -z -o perf.data run/
    perfmerge -o day.data run.2026*
+   perfmerge --compat -o old.data new.data
    perfmerge run/ | perf script -i -`,
-		Flags: cli.RecordingFlags(),
-		Run:   run,
+		Flags: cli.RecordingFlags(
+			&urfave.BoolFlag{Name: "compat", Usage: "drop, and list, what perf 6.1 cannot read"},
+		),
+		Run: run,
 	}).Main()
 }
 
@@ -69,6 +75,11 @@ func write(job *cli.Job, out *cli.Output, src flow.Source, dirs ...string) error
 	}
 	defer store.Close()
 	if src, err = kernels.Keep(src, &inject.Env{Store: store, Cache: job.WritableCache(), Report: job}); err != nil {
+		return err
+	}
+	if !job.Bool("compat") {
+		src = compat.Watch(src, job)
+	} else if src, err = compat.Downgrade(src, job); err != nil {
 		return err
 	}
 	return job.WriteRecording(out, src)

@@ -152,7 +152,7 @@ func (j *Job) summarizeInputs() {
 	}
 	j.stats["records"], j.stats["samples"], j.stats["lost_samples"], j.stats["late_records"] = records, samples, lost, late
 	if len(j.damage) > 0 {
-		j.printf("saved %d samples, of %d intact records", samples, records)
+		j.printf("saved %d samples and every other intact record (%d records in all)", samples, records)
 	} else {
 		j.Infof("%d samples, %d records", samples, records)
 	}

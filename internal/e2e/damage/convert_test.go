@@ -13,15 +13,8 @@ import (
 	"github.com/perfpipe/perfpipe/internal/export/table"
 	"github.com/perfpipe/perfpipe/internal/resolve"
 	"github.com/perfpipe/perfpipe/internal/symbol"
+	"github.com/perfpipe/perfpipe/internal/synth"
 )
-
-// quiet is a flow.Reporter that nobody hears.
-type quiet struct{}
-
-func (quiet) Notef(string, ...any)   {}
-func (quiet) Warnf(string, ...any)   {}
-func (quiet) Damagef(string, ...any) {}
-func (quiet) Stat(string, any)       {}
 
 // convert resolves an input into sink, with the binaries under root and no others.
 func convert(t testing.TB, in resolve.Input, root string, sink resolve.Sink) {
@@ -31,7 +24,7 @@ func convert(t testing.TB, in resolve.Input, root string, sink resolve.Sink) {
 	defer store.Close()
 	resolver := resolve.New(store, sink)
 	defer resolver.Abort()
-	in.Source, err = deferred.Fold(in.Source, quiet{})
+	in.Source, err = deferred.Fold(in.Source, &synth.Report{})
 	must(t, err)
 	must(t, resolver.Resolve(in))
 	must(t, resolver.Close())
@@ -42,7 +35,7 @@ func checkArrow(t testing.TB, m *merged, root string) {
 	var out bytes.Buffer
 	w, err := arrow.New(&out, arrow.Options{})
 	must(t, err)
-	plan := &table.Plan{Report: quiet{}}
+	plan := &table.Plan{Report: &synth.Report{}}
 	must(t, plan.Add(m.Header, nil))
 	samples, err := table.NewSamples(w, plan)
 	must(t, err)

@@ -147,9 +147,13 @@ func TestPerfReadsWhatWasSaved(t *testing.T) {
 				data, _ = v.corrupt(rng, at)
 			}
 			m, err := v.read(t, data)
-			// A damaged type cannot be told from a newer one, which only --compat drops.
-			if err != nil || slices.ContainsFunc(m.Records, func(t perfdata.Timed) bool { return !t.Record.Type().Known() }) {
+			if err != nil {
 				return
+			}
+			// A damaged type cannot be told from a newer one, which only --compat drops.
+			if slices.ContainsFunc(m.Records, func(t perfdata.Timed) bool { return !t.Record.Type().Known() }) {
+				m, err = m.downgraded()
+				must(t, err)
 			}
 			pipe := rng.IntN(2) == 0
 			if err := readWithPerf(t, perf, dir, checkOutput(t, m, pipe, writer.Options{})); err != nil {

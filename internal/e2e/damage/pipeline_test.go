@@ -10,6 +10,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/compat"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/ordered"
@@ -57,9 +58,7 @@ func merge(r *reader.Recording, err error) (*merged, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		for _, t := range records {
-			m.Add(t.Time, slices.Clone(t.Record))
-		}
+		_ = m.keep(records) // it cannot fail
 	}
 	return nil, errors.New("too many records")
 }
@@ -69,7 +68,26 @@ func mergeBytes(data []byte) (*merged, error) {
 }
 
 // source returns the records once more.
-func (m *merged) source() flow.Source { return &synth.Recording{Header: m.Header, Records: m.Records} }
+func (m *merged) source() flow.Source {
+	return &synth.Recording{Header: m.Header, Records: slices.Clone(m.Records)}
+}
+
+// downgraded is m after --compat.
+func (m *merged) downgraded() (*merged, error) {
+	src, err := compat.Downgrade(m.source(), &synth.Report{})
+	if err != nil {
+		return nil, err
+	}
+	out := &merged{Recording: synth.Recording{Header: src.Session()}, damage: m.damage}
+	return out, flow.Each(src, out.keep)
+}
+
+func (m *merged) keep(records []perfdata.Timed) error {
+	for _, t := range records {
+		m.Add(t.Time, slices.Clone(t.Record))
+	}
+	return nil
+}
 
 // kernelRecords counts the records that the kernel wrote, by their bytes.
 func (m *merged) kernelRecords() map[string]int {
@@ -128,8 +146,12 @@ func checkOutput(t testing.TB, m *merged, pipe bool, o writer.Options) []byte {
 func FuzzMerge(f *testing.F) {
 	addSeeds(f)
 	f.Fuzz(func(t *testing.T, data []byte, mode uint8) {
-		if m, err := mergeBytes(data); err == nil {
-			checkOutput(t, m, mode&1 != 0, writer.Options{Compress: mode>>1 == 1})
+		m, err := mergeBytes(data)
+		if err == nil && mode&2 != 0 {
+			m, err = m.downgraded()
+		}
+		if err == nil {
+			checkOutput(t, m, mode&1 != 0, writer.Options{Compress: mode>>2 == 1})
 		}
 	})
 }

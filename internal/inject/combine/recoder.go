@@ -40,7 +40,9 @@ func (u *Union) recoder(s *Start, share bool) (*Recoder, error) {
 }
 
 // Decode takes a record, and reports whether it is one that Encode can write.
-func (r *Recoder) Decode(record perfdata.Record) bool { return r.Decoded.Decode(r.From.Decoder, record) }
+func (r *Recoder) Decode(record perfdata.Record) bool {
+	return r.Decoded.Decode(r.From.Decoder, record)
+}
 
 // Encode appends the decoded record, which it may change, with its ids mapped.
 func (r *Recoder) Encode(b []byte) ([]byte, error) {

@@ -1,0 +1,56 @@
+package compat
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+)
+
+var le = binary.LittleEndian
+
+// feature returns a section as perf 6.1 can read it, if it can at all.
+func (d *downgrader) feature(f perfdata.Feature, section []byte) ([]byte, bool) {
+	switch {
+	case f >= perfdata.FeatureFirstNew:
+		d.dropped.add(part{text: "the header's " + f.String()})
+		return nil, false
+	case f == perfdata.FeatureBPFProgInfo && len(section) > 0:
+		return d.programs(section), true
+	}
+	return section, true
+}
+
+func (d *downgrader) featureRecord(r perfdata.Record) perfdata.Record {
+	number, section := le.Uint64(r[perfdata.HeaderSize:]), r[perfdata.HeaderSize+8:]
+	if number >= uint64(perfdata.FeatureFirstNew) && len(section) == 0 {
+		return nil // a newer perf's end marker; the writer has sent its own
+	}
+	section, ok := d.feature(perfdata.Feature(number), section)
+	if !ok {
+		return nil
+	}
+	body := append(perfdata.NewWords(number), section...)
+	if perfdata.HeaderSize+len(body) >= len(r) {
+		return r
+	}
+	return perfdata.NewRecord(perfdata.TypeFeature, 0, body)
+}
+
+// programs cuts each struct bpf_prog_info of a well-formed BPF_PROG_INFO section
+// to perf 6.1's size. Its pointers are offsets into the data, and so stay right.
+func (d *downgrader) programs(section []byte) []byte {
+	const infoSize, arrays, entryHeader = 232, 1<<9 - 1, 16
+	out, rest := slices.Clone(section[:4]), section[4:]
+	for range le.Uint32(section) {
+		info, data, present := le.Uint32(rest), le.Uint32(rest[4:]), le.Uint64(rest[8:])
+		kept := min(info, infoSize)
+		if kept < info {
+			d.dropped.add(part{text: "the newer fields of bpf_prog_info", unit: "programs"})
+		}
+		out = le.AppendUint64(le.AppendUint32(le.AppendUint32(out, kept), data), present&arrays)
+		rest = rest[entryHeader:]
+		out, rest = append(append(out, rest[:kept]...), rest[info:][:data]...), rest[info:][data:]
+	}
+	return out
+}
