@@ -73,7 +73,8 @@ func (d *Decoder) Trailer(r Record) (Trailer, bool) {
 	if len(d.layouts) == 0 {
 		return Trailer{}, false
 	}
-	if at := trailerFromFront(r); at > 0 {
+	last, lastOK := d.trailerAtEnd(r)
+	if at := trailerFromFront(r); at > 0 && (!lastOK || last.Offset != at) {
 		for _, size := range d.trailerSizes {
 			if at+size <= len(r) {
 				if t, ok := d.trailerAtEnd(r[:at+size]); ok && t.Offset == at {
@@ -82,7 +83,7 @@ func (d *Decoder) Trailer(r Record) (Trailer, bool) {
 			}
 		}
 	}
-	return d.trailerAtEnd(r)
+	return last, lastOK
 }
 
 func (d *Decoder) trailerAtEnd(r Record) (t Trailer, ok bool) {

@@ -69,10 +69,7 @@ func (f *framer) resync(data []byte, ended bool) (int, error) {
 // resumesAt looks for a run of well-formed records of known types. Right
 // behind a bad record whose length is credible, a credible header is enough.
 func (f *framer) resumesAt(data []byte, skipped int64, ended bool) verdict {
-	if len(data) >= perfdata.HeaderSize && (data[1]|data[2] != 0 || data[0]|data[3] == 0) { // known types take one byte
-		return no
-	}
-	if skipped == 0 && !f.gap.reported {
+	if len(data) >= perfdata.HeaderSize && !mayBeKnown(data) || skipped == 0 && !f.gap.reported {
 		return no
 	}
 	if t, size := f.header(data); size != bad && t.Known() && f.gap.first.Known() && skipped == int64(f.gap.claimed) {
@@ -80,10 +77,28 @@ func (f *framer) resumesAt(data []byte, skipped int64, ended bool) verdict {
 	}
 	// Two records will do, or one before text or the end. What seems to be cut
 	// off most likely is, and so its own bytes take more to be believed.
-	enough, beforeEnd := 2, 1
 	if f.gap.cut {
-		enough, beforeEnd = 4, 3
+		return f.startsRun(data, 4, 3, ended)
 	}
+	return f.startsRun(data, 2, 1, ended)
+}
+
+// holdsRecords reports whether there is a run of records inside what passes for
+// one of an unknown type, as a stray byte before a true header does.
+func (f *framer) holdsRecords(r perfdata.Record) bool {
+	for at := 1; at+perfdata.HeaderSize <= len(r); at++ {
+		if mayBeKnown(r[at:]) && f.startsRun(r[at:], 3, 3, true) == yes {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBeKnown is a quick test of a header in either byte order: known types take one byte.
+func mayBeKnown(header []byte) bool { return header[1]|header[2] == 0 && header[0]|header[3] != 0 }
+
+// startsRun asks for enough records in a row, or for beforeEnd of them and then text or the end.
+func (f *framer) startsRun(data []byte, enough, beforeEnd int, ended bool) verdict {
 	for n := range enough {
 		t, size := f.header(data)
 		short := size > len(data) && (t == 0 || t.Known())
