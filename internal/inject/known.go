@@ -13,7 +13,8 @@ import (
 
 var (
 	// A comma ends an entry only if another follows, since a path may hold one.
-	knownSeparator = regexp.MustCompile(`,\s*((?:0[xX])?[[:xdigit:]]{8,}\s|$)`)
+	knownSeparator = regexp.MustCompile(`,\s*((?:0[xX])?[[:xdigit:]]{8,}\s|[^\s,]+\s+[/\[]|$)`)
+	endsInID       = regexp.MustCompile(`[\s,;=][[:xdigit:]]{8,}$`)
 	knownEntry     = regexp.MustCompile(`^(?:0[xX])?([[:xdigit:]]+)[\s\p{Zs}]+([/\[].*)$`)
 )
 
@@ -55,7 +56,7 @@ func parseKnownBuildIDs(text string, known map[string]string) error {
 
 func addKnownBuildID(entry string, known map[string]string) error {
 	// perf buildid-list prints a path alone for a file that has no id.
-	if entry == "" || entry[0] == '/' || entry[0] == '[' {
+	if entry == "" || (entry[0] == '/' || entry[0] == '[') && !endsInID.MatchString(entry) {
 		return nil
 	}
 	m := knownEntry.FindStringSubmatch(entry)

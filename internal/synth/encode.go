@@ -4,6 +4,10 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/pkg/ordered"
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/pkg/reader"
 	"github.com/perfpipe/perfpipe/pkg/writer"
 )
 
@@ -38,3 +42,22 @@ type Buffer struct{ bytes.Buffer }
 func (b *Buffer) WriteAt(p []byte, offset int64) (int, error) {
 	return copy(b.Bytes()[offset:], p), nil
 }
+
+// Reopenable returns encoded perf.data as a recording that can be opened any number of times.
+func Reopenable(name string, data []byte) flow.Recording {
+	return flow.Recording{Name: name, Open: func(bool) (*flow.Reading, error) {
+		r, err := reader.New(name, bytes.NewReader(data))
+		if err != nil {
+			return nil, err
+		}
+		src := merged{ordered.New(r.Streams), r.Session}
+		return &flow.Reading{Source: src, Close: func() { _, _ = src.Close(), r.Close() }}, nil
+	}}
+}
+
+type merged struct {
+	*ordered.Merger
+	session *perfdata.Session
+}
+
+func (m merged) Session() *perfdata.Session { return m.session }

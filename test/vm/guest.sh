@@ -26,9 +26,8 @@ named() {
 }
 # Only the guest runs mixer, and only the host's event has no :G. The guest's
 # kernel is named from the cache, where perfinject has put its symbols.
-"$bin/perfconv" --to pprof --symfs "$symfs" -o both.pb.gz both.data
-sampled_by_host=$(go tool pprof -symbolize=none -top -nodefraction=0 -tagfocus='mode=^guest-' -sample_index=0 both.pb.gz)
-head -n 16 <<<"$sampled_by_host"
-named "$sampled_by_host" hash_block descend alpha_spin 'asm_|do_|sysvec|native_'
+stacks=$("$bin/perfconv" -q --to folded --symfs "$symfs" -e cpu-clock both.data | grep '^mix')
+sort -k2 -rn <<<"$stacks" | sed -n 1,8p
+named "$stacks" hash_block descend alpha_spin ';(asm_|_*do_|native_|clear_page)'
 named "$(perf script -f -i both.data --symfs "$symfs" -G -F machine_pid,event,ip,sym | grep -v ':G:')" 'VM:.*hash_block'
 echo "guest.sh: the guest's functions are named"

@@ -17,13 +17,8 @@ type piece struct {
 	start     *Start // closed, unless the recording can be opened only once
 	shared    *shared
 	from      uint64
-	// ownIDs are its build-ids for the paths on which the recordings disagree.
+	// ownIDs is its own table of build-ids.
 	ownIDs map[pathKey]string
-}
-
-type pathKey struct {
-	machine int32
-	path    string
 }
 
 // shared is what the pieces know of each other's records.
@@ -31,6 +26,8 @@ type shared struct {
 	sent  map[string]bool  // prologue records that need saying only once
 	execs map[int32]uint64 // by pid: when it last called exec
 	model *machine.Model   // has the union's header and ID_INDEX
+	listed map[pathKey]*listing
+	report flow.Reporter
 }
 
 // Machine combines recordings of one boot of one machine, which may overlap or
@@ -48,7 +45,7 @@ func Machine(recordings []flow.Recording, report flow.Reporter) (merged *Merged,
 	if err := checkAll(pieces, report); err != nil {
 		return nil, nil, err
 	}
-	u, common := NewUnion(sessions...), &shared{sent: map[string]bool{}, execs: map[int32]uint64{}}
+	u, common := NewUnion(sessions...), &shared{sent: map[string]bool{}, execs: map[int32]uint64{}, report: report}
 	for _, p := range pieces {
 		if p.Member, err = u.Join(p.start); err != nil {
 			return nil, nil, err
@@ -57,7 +54,7 @@ func Machine(recordings []flow.Recording, report flow.Reporter) (merged *Merged,
 			p.start.Prologue = nil
 		}
 	}
-	separateBuildIDs(u.Session, pieces)
+	common.listed = separateBuildIDs(u.Session, pieces)
 	if common.model, err = machine.New(u.Session); err != nil {
 		return nil, nil, err
 	}
@@ -95,26 +92,6 @@ func (p *piece) open() (*Start, error) {
 		return p.start, nil
 	}
 	return Open(p.recording, false)
-}
-
-// separateBuildIDs takes out of the table, which goes by path, the files that
-// were rebuilt between two recordings. Their ids go into the mappings instead.
-func separateBuildIDs(union *perfdata.Session, pieces []*piece) {
-	ids, disputed := map[pathKey]string{}, map[pathKey]bool{}
-	keyOf := func(b perfdata.BuildID) pathKey { return pathKey{max(b.PID, 0), b.Path} }
-	for _, b := range union.BuildIDs {
-		disputed[keyOf(b)] = disputed[keyOf(b)] || differ(ids[keyOf(b)], b.ID)
-		ids[keyOf(b)] = b.ID
-	}
-	for _, p := range pieces {
-		p.ownIDs = map[pathKey]string{}
-		for _, b := range p.From.BuildIDs {
-			if disputed[keyOf(b)] {
-				p.ownIDs[keyOf(b)] = b.ID
-			}
-		}
-	}
-	union.BuildIDs = slices.DeleteFunc(union.BuildIDs, func(b perfdata.BuildID) bool { return disputed[keyOf(b)] })
 }
 
 // staleness is how long, in ns, a recorder may take from reading /proc to its first record.
@@ -192,17 +169,4 @@ func (p *piece) recode(b []byte, r perfdata.Record) ([]byte, error) {
 		err = p.shared.model.Apply(perfdata.Timed{Record: out[len(b):]})
 	}
 	return p.identified(b, out), err
-}
-
-// identified gives its disputed build-id to the record that out has after b.
-func (p *piece) identified(b, out []byte) []byte {
-	r := perfdata.Record(out[len(b):])
-	if len(p.ownIDs) == 0 || len(r) == 0 || r.Type() != perfdata.TypeMmap && r.Type() != perfdata.TypeMmap2 {
-		return out
-	}
-	model, m := p.shared.model, r.Mmap()
-	if id := p.ownIDs[pathKey{model.MachineOf(r).PID, m.Path}]; id != "" && m.BuildID == "" {
-		return append(b, model.WithBuildID(r, id)...)
-	}
-	return out
 }

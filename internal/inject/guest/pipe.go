@@ -12,6 +12,10 @@ import (
 // a pipe has the host's recording as it would be alone, and then each guest's start.
 func (in *Injection) ForPipe(src flow.Source) (flow.Source, error) {
 	whole := src.Session()
+	// perf reads tracing data only once, for the events that it knows by then.
+	if slices.ContainsFunc(whole.Events[in.hostEvents:], func(e perfdata.Event) bool { return e.Attr.Type == perfdata.PMUTracepoint }) {
+		return src, nil
+	}
 	p := &lateEvents{Source: src, session: whole.Clone()}
 	p.session.Events = p.session.Events[:in.hostEvents]
 	groups := whole.Groups()
@@ -20,11 +24,6 @@ func (in *Injection) ForPipe(src flow.Source) (flow.Source, error) {
 	late := &perfdata.Session{Events: whole.Events[in.hostEvents:]}
 	if len(groups) > len(p.session.Groups()) {
 		late.SetGroups(groups)
-	}
-	// perf gives formats only to the tracepoints that it knows when it reads them.
-	if data, ok := whole.Features[perfdata.FeatureTracingData]; ok &&
-		slices.ContainsFunc(late.Events, func(e perfdata.Event) bool { return e.Attr.Type == perfdata.PMUTracepoint }) {
-		late.Set(perfdata.FeatureTracingData, data)
 	}
 	records, _, err := late.PipeRecords()
 	for _, r := range records {

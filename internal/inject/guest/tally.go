@@ -52,8 +52,8 @@ func (v *vm) summarize(report flow.Reporter) summary {
 	report.Notef("guest %d: aligned %v; %d of the host's %d samples in it are given to their tasks, %d stay unplaced; %d samples of its own are added",
 		v.PID, &v.clock, t.Samples-t.Unplaced, t.Samples, t.Unplaced, t.Own)
 	if !v.timeline.switches && t.Samples > 0 {
-		report.Warnf("guest %d recorded no switch events, so tasks are inferred from its other records and its mappings, and %d of %d samples stay unplaced; "+
-			"record it with --switch-events", v.PID, t.Unplaced, t.Samples)
+		report.Warnf("guest %d recorded no switch events, so %d of %d samples stay unplaced, and the others' processes are inferred "+
+			"from its mappings and other records, which cannot tell threads apart; record it with --switch-events", v.PID, t.Unplaced, t.Samples)
 	}
 	if t.Outside > 0 {
 		report.Notef("guest %d: %d samples lie outside the time of its recording; start that before the host's, and stop it after", v.PID, t.Outside)
