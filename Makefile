@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 BENCH_DIR ?= .cache/bench
 BENCH_FLAGS ?=
 
-.PHONY: build test demo demo-convert bench lint clean
+.PHONY: build test test-guest demo demo-convert bench lint clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -30,6 +30,11 @@ demo-convert:
 	bin/perfconv --to arrow $(SYMBOLS) -o out/samples.arrow out/perf.data
 	bin/perfconv --to pprof $(SYMBOLS) -o out/cpu.pb.gz -q out/perf.data
 	go tool pprof -top -nodecount=10 out/cpu.pb.gz
+
+# Records a KVM guest and its host in an emulated VM. test/vm/setup.sh lists what it needs.
+test-guest: build
+	test -e "$${PERFPIPE_VM_CACHE:-$${XDG_CACHE_HOME:-$$HOME/.cache}/perfpipe-vm}/nested.cpio" || test/vm/setup.sh
+	test/vm/guest.sh bin out/guest
 
 bench: build
 	bench/record.sh $(BENCH_DIR)

@@ -112,6 +112,7 @@ func TestEqualEventsShareOneLayout(t *testing.T) {
 func TestLargestSampleMakesRoomForItsID(t *testing.T) {
 	attr := perfdata.Attr{SampleType: perfdata.SampleTime | perfdata.SampleStackUser}
 	a, b := synth.New(attr), synth.New()
+	b.Comm(0, 1, "idle")
 	stack := make([]byte, perfdata.MaxRecordSize-32)
 	a.AddSample(0, perfdata.ModeUser, &perfdata.Sample{Stamp: perfdata.Stamp{Time: 5}, Stack: stack, StackUsed: uint64(len(stack))})
 	var used uint64
