@@ -9,6 +9,7 @@ type Locator struct {
 	Mapping
 
 	place  Place
+	mode   perfdata.Mode
 	kernel *Kernel
 	user   *Space
 }
@@ -19,8 +20,15 @@ func (l *Locator) Reset(p Place, mode perfdata.Mode) {
 	l.setMode(mode)
 }
 
+// switchMode keeps Mapping if the mode stays, as at the start of most call chains.
+func (l *Locator) switchMode(mode perfdata.Mode) {
+	if mode != l.mode {
+		l.setMode(mode)
+	}
+}
+
 func (l *Locator) setMode(mode perfdata.Mode) {
-	l.Mapping, l.kernel, l.user = Mapping{}, nil, nil
+	l.Mapping, l.mode, l.kernel, l.user = Mapping{}, mode, nil, nil
 	machine, thread := l.place.Machine, l.place.Thread
 	if !mode.Guest() && thread != nil {
 		machine = thread.Process.Machine // an injected guest's chains keep their plain markers
@@ -38,15 +46,15 @@ func (l *Locator) setMode(mode perfdata.Mode) {
 func (l *Locator) Marker(marker uint64) {
 	switch marker {
 	case perfdata.ContextKernel:
-		l.setMode(perfdata.ModeKernel)
+		l.switchMode(perfdata.ModeKernel)
 	case perfdata.ContextUser, perfdata.ContextUserDeferred:
-		l.setMode(perfdata.ModeUser)
+		l.switchMode(perfdata.ModeUser)
 	case perfdata.ContextGuestKernel:
-		l.setMode(perfdata.ModeGuestKernel)
+		l.switchMode(perfdata.ModeGuestKernel)
 	case perfdata.ContextGuestUser:
-		l.setMode(perfdata.ModeGuestUser)
+		l.switchMode(perfdata.ModeGuestUser)
 	default:
-		l.setMode(perfdata.ModeUnknown)
+		l.switchMode(perfdata.ModeUnknown)
 	}
 }
 

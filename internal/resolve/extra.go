@@ -58,15 +58,15 @@ func (p *pass) addExtras(event int, place machine.Place) {
 }
 
 // addAddresses gives an address to each location of the stack that was just
-// made of chain, or else of ip alone.
-func (b *Batch) addAddresses(chain perfdata.Words, ip uint64) {
-	for i := 0; i < chain.Len() && chain.At(i) != perfdata.ContextUserDeferred && len(b.addresses) < len(b.Stacks); i++ {
+// made of chain, or else of row's ip alone.
+func (b *Batch) addAddresses(chain perfdata.Words, row *Sample) {
+	for i := 0; i < chain.Len() && chain.At(i) != perfdata.ContextUserDeferred && len(b.addresses) < int(row.stackEnd); i++ {
 		if addr := chain.At(i); addr < perfdata.ContextMin {
 			b.addresses = append(b.addresses, addr)
 		}
 	}
-	for len(b.addresses) < len(b.Stacks) {
-		b.addresses = append(b.addresses, ip)
+	for len(b.addresses) < int(row.stackEnd) {
+		b.addresses = append(b.addresses, row.IP)
 	}
 }
 
@@ -78,8 +78,8 @@ func (b *Batch) keep(data []byte) []byte {
 
 func (p *pass) locateAnywhere(addr uint64, place machine.Place) int32 {
 	p.locator.FindAnywhere(addr)
-	location, _ := p.exact(place, addr)
-	return location
+	key, _ := p.exact(place, addr)
+	return p.location(key)
 }
 
 func (p *pass) format(event int) *tracepoint.Format {

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/perfpipe/perfpipe/internal/hugepage"
@@ -13,8 +14,13 @@ type locationKey struct {
 	object uint32 // its index times 2, plus 1 for a return address
 }
 
+// noObject marks a key that needs no lookup: its offset is its location.
+const noObject = math.MaxUint32
+
+func resolved(location int32) locationKey { return locationKey{uint64(location), noObject} }
+
 // A locationTable maps keys to locations by open addressing, four slots to a
-// cache line. Every frame of every sample is looked up in it.
+// cache line.
 type locationTable struct {
 	slots []locationSlot
 	shift uint
@@ -24,7 +30,7 @@ type locationTable struct {
 type locationSlot struct {
 	offset   uint64
 	object   uint32
-	location int32 // plus 1, so that 0 is a free slot
+	location int32 // in a locationTable plus 1, so that 0 is a free slot
 }
 
 func newLocationTable() locationTable {
@@ -32,9 +38,11 @@ func newLocationTable() locationTable {
 	return locationTable{slots: make([]locationSlot, size), shift: uint(64 - bits.TrailingZeros(size))}
 }
 
+func (k locationKey) hash() uint64 { return (k.offset + uint64(k.object)<<40) * 0x9e3779b97f4a7c15 }
+
 // slot returns where k is, or would go.
 func (t *locationTable) slot(k locationKey) *locationSlot {
-	for i := (k.offset + uint64(k.object)<<40) * 0x9e3779b97f4a7c15 >> (t.shift & 63); ; i++ {
+	for i := k.hash() >> (t.shift & 63); ; i++ {
 		if s := &t.slots[i&uint64(len(t.slots)-1)]; s.offset == k.offset && s.object == k.object || s.location == 0 {
 			return s
 		}
@@ -58,6 +66,9 @@ func (t *locationTable) put(k locationKey, location int32) {
 }
 
 func (r *Resolver) location(k locationKey) int32 {
+	if k.object == noObject {
+		return int32(k.offset)
+	}
 	if location := r.locations.get(k); location != None {
 		return location
 	}

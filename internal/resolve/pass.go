@@ -30,6 +30,7 @@ type pass struct {
 
 	sample   perfdata.Sample
 	locator  machine.Locator
+	pending  pending
 	counters map[counterKey]uint64
 	read     []perfdata.Counter
 }
@@ -40,7 +41,10 @@ func (p *pass) records(records []perfdata.Timed) error {
 		var err error
 		switch b := p.out.batch; t.Record.Type() {
 		case perfdata.TypeSample:
-			if p.resolveSample(t.Record); b.full() {
+			if p.resolveSample(t.Record); len(p.pending.stacks) >= pendingKeys {
+				p.settle()
+			}
+			if b.full() {
 				err = p.flush()
 			}
 		case perfdata.TypeFinishedRound:
@@ -61,7 +65,9 @@ func (p *pass) records(records []perfdata.Timed) error {
 }
 
 func (p *pass) flush() error {
+	p.settle()
 	b := p.out.batch
+	p.pending.first = 0
 	b.Recording, b.Catalog = p.recording, p.catalog
 	p.samples += uint64(len(b.Samples))
 	return p.out.send()

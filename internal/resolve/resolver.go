@@ -27,6 +27,7 @@ type Resolver struct {
 	objects   []*object // parallel to catalog.Objects
 	objectIDs map[sharedKey]int32
 	locations locationTable
+	recent    *recentLocations
 	frames    []symbol.Frame // scratch
 
 	samples  uint64
@@ -36,7 +37,7 @@ type Resolver struct {
 // New starts a resolver, which must be closed or aborted.
 func New(store *symbol.Store, sink Sink) *Resolver {
 	r := &Resolver{
-		store: store, chains: callchain.New(store), out: startPipeline(sink), locations: newLocationTable(),
+		store: store, chains: callchain.New(store), out: startPipeline(sink), locations: newLocationTable(), recent: newRecentLocations(),
 		strings: map[string]int32{}, names: map[string]int32{}, events: map[string]int32{}, objectIDs: map[sharedKey]int32{},
 	}
 	r.addLocation(Location{Object: None, Symbol: None}, nil, "[unknown]")
