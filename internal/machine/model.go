@@ -41,6 +41,7 @@ type Machine struct {
 
 	model     *Model
 	threads   map[int32]*Thread
+	recent    [256]*Thread // some of threads, by the tid's low byte
 	processes map[int32]*Process
 }
 

@@ -44,7 +44,11 @@ type Process struct {
 
 // Thread returns a thread, which is made if it is not known.
 func (m *Machine) Thread(pid, tid int32) *Thread {
-	t := m.threads[tid]
+	t := m.recent[uint8(tid)]
+	if t == nil || t.TID != tid {
+		t = m.threads[tid]
+		m.recent[uint8(tid)] = t
+	}
 	if t != nil && (t.Process.PID == pid || pid == -1) {
 		return t
 	}
@@ -83,6 +87,7 @@ func (m *Machine) forget(t *Thread) {
 		return
 	}
 	delete(m.threads, t.TID)
+	m.recent[uint8(t.TID)] = nil
 	p := t.Process
 	if p.threads--; p.threads == 0 && m.processes[p.PID] == p {
 		delete(m.processes, p.PID)

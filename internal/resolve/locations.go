@@ -92,6 +92,7 @@ func (r *Resolver) newLocation(k locationKey) int32 {
 
 func (r *Resolver) addLocation(l Location, frames []symbol.Frame, standIn string) int32 {
 	c := &r.catalog
+	c.Frames, c.Locations = withRoom(c.Frames, len(frames)+1), withRoom(c.Locations, 1)
 	l.firstFrame = int32(len(c.Frames))
 	for _, f := range frames {
 		l.Symbol = intern(r.names, &c.Names, f.Function)
@@ -105,4 +106,12 @@ func (r *Resolver) addLocation(l Location, frames []symbol.Frame, standIn string
 	l.frameEnd = int32(len(c.Frames))
 	c.Locations = append(c.Locations, l)
 	return int32(len(c.Locations) - 1)
+}
+
+// withRoom doubles a full slice, where append would copy it again every quarter.
+func withRoom[T any](s []T, n int) []T {
+	if cap(s)-len(s) >= n {
+		return s
+	}
+	return append(make([]T, 0, 2*len(s)+n), s...)
 }

@@ -3,6 +3,7 @@ package resolve
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/perfpipe/perfpipe/internal/callchain"
 	"github.com/perfpipe/perfpipe/internal/flow"
@@ -92,7 +93,12 @@ func (r *Resolver) Close() error { return r.out.close() }
 // Abort stops without finishing the output. After Close it does nothing.
 func (r *Resolver) Abort() { r.out.stop() }
 
-func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+func validText(s string) string {
+	if utf8.ValidString(s) { // many times faster
+		return s
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
 
 func intern(index map[string]int32, list *[]string, text string) int32 {
 	id, ok := index[text]

@@ -18,7 +18,7 @@ type Table struct {
 	symbols []symbol // by address, then in the order read
 	strings []stringTable
 	stubs   []stub
-	chosen  map[int]choice // by the index of the last of a group of aliases
+	chosen  map[int]choice // by the index of one of a group of aliases
 
 	hasFunctions bool
 }
@@ -34,6 +34,7 @@ type symbol struct {
 }
 
 type choice struct {
+	outer         int // as in the first of the aliases
 	name, linkage string
 	size          uint32
 }
@@ -214,17 +215,18 @@ func (t *Table) lookupSymbol(addr uint64) (name, linkage string) {
 	i := sort.Search(len(syms), func(i int) bool { return syms[i].addr > addr }) - 1
 	for i >= 0 {
 		start := syms[i].addr
-		first := sort.Search(i, func(j int) bool { return syms[j].addr >= start })
-		last := i + sort.Search(len(syms)-i, func(j int) bool { return syms[i+j].addr > start }) - 1
-		c, ok := t.chosen[last]
+		c, ok := t.chosen[i]
 		if !ok {
-			c = t.choose(syms[first : last+1])
-			t.chosen[last] = c
+			first := sort.Search(i, func(j int) bool { return syms[j].addr >= start })
+			end := i + sort.Search(len(syms)-i, func(j int) bool { return syms[i+j].addr > start })
+			c = t.choose(syms[first:end])
+			c.outer = int(syms[first].outer)
+			t.chosen[i] = c
 		}
 		if addr-start < uint64(c.size) {
 			return c.name, c.linkage
 		}
-		i = int(syms[first].outer)
+		i = c.outer
 	}
 	return "", ""
 }
