@@ -77,7 +77,7 @@ func (f *framer) resumesAt(data []byte, skipped int64, ended bool) verdict {
 	}
 	// Two records will do, or one before text or the end. What seems to be cut
 	// off most likely is, and so its own bytes take more to be believed.
-	if f.gap.cut {
+	if f.gap.cut && f.gap.first.Known() {
 		return f.startsRun(data, 4, 3, ended)
 	}
 	return f.startsRun(data, 2, 1, ended)
