@@ -117,6 +117,14 @@ func (p *program) rule() *rule {
 			r.saved = append(r.saved, where)
 		}
 	}
+	// No frame ends below its return address. The rules of glibc's lazy resolver
+	// for arm64 say so, as they leave out what the PLT has pushed.
+	if link := p.regs[p.link]; link.how == atOffset && link.offset >= 0 && !r.signal && r.cfa.expression == nil {
+		r.cfa.offset += link.offset + 8
+		for i := range r.saved {
+			r.saved[i].offset -= link.offset + 8
+		}
+	}
 	return r
 }
 
