@@ -40,7 +40,13 @@ func (p *pass) addExtras(event int, place machine.Place) {
 	e := Extra{
 		Addr: s.Addr, PhysAddr: s.PhysAddr, Weight: s.Weight, DataSrc: s.DataSrc, Transaction: s.Transaction,
 		DataPageSize: s.DataPageSize, CodePageSize: s.CodePageSize, CgroupID: s.Cgroup, Cgroup: None,
-		Raw: b.keep(s.Raw), Format: p.format(event), UserRegs: b.keep(s.RegsUser.Values), IntrRegs: b.keep(s.RegsIntr.Values),
+		Raw: b.keep(s.Raw), Format: p.format(event), IntrRegs: b.keep(s.RegsIntr.Values),
+	}
+	if !s.Fields.Has(perfdata.SampleStackUser) { // else they were recorded for the unwinder
+		e.UserRegs = b.keep(s.RegsUser.Values)
+	}
+	if b.Extras == nil {
+		b.Extras = make([]Extra, 0, batchSamples)
 	}
 	if path, ok := p.cgroups[s.Cgroup]; ok {
 		e.Cgroup = path

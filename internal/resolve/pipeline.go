@@ -21,11 +21,16 @@ type pipeline struct {
 	stopped bool
 }
 
+// newBatch has room from the start, which costs nothing until it is used, while growing would touch five times as much.
+func newBatch() *Batch {
+	return &Batch{Samples: make([]Sample, 0, batchSamples), Stacks: make([]int32, 0, batchFrames)}
+}
+
 func startPipeline(sink Sink) *pipeline {
-	p := &pipeline{sink: sink, batch: &Batch{}, done: make(chan struct{})}
+	p := &pipeline{sink: sink, batch: newBatch(), done: make(chan struct{})}
 	p.full, p.empty = make(chan *Batch, batchesInUse), make(chan *Batch, batchesInUse)
 	for range batchesInUse - 1 {
-		p.empty <- &Batch{}
+		p.empty <- newBatch()
 	}
 	go func() {
 		defer close(p.done)
