@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/term"
+
+	"github.com/perfpipe/perfpipe/internal/scratch"
 )
 
 // An Output is where a result goes. A regular file named by a flag appears
@@ -54,6 +56,7 @@ func (j *Job) CreateOutput(kind OutputKind, inputs []string) (*Output, error) {
 
 // Create opens an output that the caller commits or discards.
 func Create(path string, inputs []string) (*Output, error) {
+	tidyOnSignal()
 	stdout, _ := os.Stdout.Stat() // nil matches nothing
 	stat, err := os.Stat(path)
 	direct := path == "" || path == "-" || err == nil && os.SameFile(stat, stdout)
@@ -79,7 +82,7 @@ func Create(path string, inputs []string) (*Output, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		out.path = target
 	}
-	out.file, err = createTemporary(filepath.Dir(out.path))
+	out.file, err = scratch.Beside(out.path)
 	return out, out.named(err)
 }
 
@@ -161,7 +164,7 @@ func (o *Output) Commit() error {
 	}
 	err := o.file.Close()
 	if err == nil && o.path != "" {
-		err = renameTemporary(o.file.Name(), o.path)
+		err = os.Rename(o.file.Name(), o.path)
 	}
 	return o.named(err)
 }
@@ -181,7 +184,6 @@ func (o *Output) fill() error {
 // Discard removes an output that was not committed.
 func (o *Output) Discard() {
 	if o.path != "" {
-		_ = o.file.Close() // it is closed already, or about to be removed
-		removeTemporary(o.file.Name())
+		scratch.Discard(o.file)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/jit"
 	"github.com/perfpipe/perfpipe/internal/machine"
+	"github.com/perfpipe/perfpipe/internal/scratch"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -242,7 +243,10 @@ func (j *jitInjector) add(d *jitDump, functions []*jit.Function, dump *os.File) 
 		id.Mode, id.PID = perfdata.ModeGuestUser, d.machine.PID
 	}
 	// Either copy is enough.
-	err := writeWhole(filepath.Join(filepath.Dir(dump.Name()), name), image.Reader(dump))
+	err := scratch.WriteWhole(filepath.Join(filepath.Dir(dump.Name()), name), func(f *os.File) error {
+		_, err := io.Copy(f, image.Reader(dump))
+		return err
+	})
 	if j.env.Cache != nil {
 		cacheErr := j.env.Cache.Add(id.ID, id.Path, buildid.ELF, image.Reader(dump))
 		if both := errors.Join(err, cacheErr); err != nil && cacheErr != nil {
@@ -259,22 +263,6 @@ func (j *jitInjector) add(d *jitDump, functions []*jit.Function, dump *os.File) 
 	}
 	j.images[id.Path] = true
 	return j.pass(perfdata.Timed{Record: id.Record()})
-}
-
-// writeWhole makes a file appear whole or not at all.
-func writeWhole(name string, content io.Reader) error {
-	f, err := os.CreateTemp(filepath.Dir(name), ".jitted-*")
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), name)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name()) // the failure above is the one to report
-	}
-	return err
 }
 
 func (j *jitInjector) summarize() {

@@ -10,6 +10,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/perfpipe/perfpipe/internal/scratch"
 )
 
 // A Kind is one of the files that a cache can hold for a build-id.
@@ -146,8 +148,12 @@ func (c Cache) add(fullID, name string, kind Kind, content io.Reader) error {
 	defer func() { _ = root.Close() }()
 
 	temp := ".tmp-" + rand.Text()
-	defer func() { _ = root.Remove(temp) }()
-	if err := writeChecked(root, temp, fullID, content); err != nil {
+	f, err := scratch.Track(func() (*os.File, error) { return root.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600) })
+	if err != nil {
+		return err
+	}
+	defer scratch.Discard(f)
+	if err := errors.Join(writeChecked(f, fullID, content), f.Close()); err != nil {
 		return err
 	}
 	dir, err := makeEntry(root, id, name, kind)
@@ -157,12 +163,7 @@ func (c Cache) add(fullID, name string, kind Kind, content io.Reader) error {
 	return root.Rename(temp, path.Join(dir, string(kind)))
 }
 
-func writeChecked(root *os.Root, name, id string, content io.Reader) (err error) {
-	f, err := root.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, f.Close()) }()
+func writeChecked(f *os.File, id string, content io.Reader) error {
 	if _, err := io.Copy(f, content); err != nil {
 		return err
 	}

@@ -23,9 +23,9 @@ type piece struct {
 
 // shared is what the pieces know of each other's records.
 type shared struct {
-	sent  map[string]bool  // prologue records that need saying only once
-	execs map[int32]uint64 // by pid: when it last called exec
-	model *machine.Model   // has the union's header and ID_INDEX
+	sent   map[string]bool  // prologue records that need saying only once
+	execs  map[int32]uint64 // by pid: when it last called exec
+	model  *machine.Model   // has the union's header and ID_INDEX
 	listed map[pathKey]*listing
 	report flow.Reporter
 }

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/perfpipe/perfpipe/internal/scratch"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
 
@@ -179,13 +180,5 @@ func install(path string, fill func(*os.File) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".tmp-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(f.Name()) }()
-	if err := errors.Join(fill(f), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return scratch.WriteWhole(path, fill)
 }
