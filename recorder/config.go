@@ -115,8 +115,8 @@ func (c *Config) check() error {
 	case c.Frequency != 0 && c.Period != 0:
 		return invalid("give a frequency (-F) or a period (-c), not both")
 	case c.Period > math.MaxInt64:
-		return invalid("the longest period is %d", math.MaxInt64)
-	case c.RingSize < 0 || c.RingSize > maxRingSize:
+		return invalid("the longest period is %d", int64(math.MaxInt64))
+	case c.RingSize < 0 || int64(c.RingSize) > maxRingSize:
 		return invalid("a ring buffer holds at most %d MiB", maxRingSize>>20)
 	case c.Duration < 0 || c.RotateEvery < 0 || c.RotateSize < 0:
 		return invalid("a duration or size cannot be negative")
