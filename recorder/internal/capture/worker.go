@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
-	"github.com/perfpipe/perfpipe/recorder/internal/stackzip"
+	"github.com/perfpipe/perfpipe/recorder/internal/wordzip"
 )
 
 // drainInterval bounds what a killed recorder leaves in its rings.
@@ -87,9 +86,7 @@ func (w *worker) open(cpu int) (err error) {
 
 // prepareCompressor makes the encoder build its tables now, on this CPU.
 func (w *worker) prepareCompressor() {
-	if slices.ContainsFunc(w.group.config.Events, func(e ring.Event) bool { return e.Attr.SampleStackUser > 0 }) {
-		w.compressor.Encoder = new(stackzip.Encoder)
-	}
+	w.compressor.Encoder = new(wordzip.Encoder)
 	w.compressed = ring.Touched(2 * ring.MaxChunk)
 	sample := w.compressed[ring.MaxChunk:]
 	for i := range len(sample) / 8 { // with both matches and literals, to reach every stage

@@ -1,4 +1,4 @@
-package stackzip
+package wordzip
 
 import (
 	"bytes"

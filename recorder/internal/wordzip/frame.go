@@ -1,12 +1,12 @@
-// Package stackzip writes zstd frames (RFC 8878) of records that hold copies of
-// stacks, about as small as the general encoder's and in two thirds of its time.
+// Package wordzip writes zstd frames (RFC 8878) of the kernel's records, about
+// as small as the general encoder's. On copies of stacks, which come at hundreds
+// of megabytes a second, it takes two thirds of the time.
 //
-// Such records come at hundreds of megabytes a second, and the time to compress
-// them is taken from the program that is measured. They are made of aligned
-// 64-bit words, so matches are looked for at every eighth byte only, with a
-// table small enough for the first-level cache. Any other input is still
-// encoded correctly. After the first frame nothing is allocated.
-package stackzip
+// That time is taken from the program that is measured, which also empties the
+// caches between frames. Records are made of aligned 64-bit words, so matches
+// are looked for at every eighth byte only, with a table of 16 KiB. Any other
+// input is still encoded correctly. After the first frames nothing is allocated.
+package wordzip
 
 import (
 	"encoding/binary"
