@@ -130,7 +130,7 @@ func checkPerfNamesGuest(t *testing.T, input string, placed []row, flags []strin
 
 func TestGuestStartsAfterFinishedInit(t *testing.T) {
 	hostPrologue := 0
-	eachRecord(t, filepath.Join(produce(t, "perfmerge", bundledHost)), func(r perfdata.Timed) {
+	eachRecord(t, produce(t, "perfmerge", bundledHost), func(r perfdata.Timed) {
 		if kind := r.Record.Type(); r.Time == 0 && kind.FromKernel() {
 			hostPrologue++
 		}
@@ -236,34 +236,36 @@ func TestGuestBuildIDsAndKernelSurvive(t *testing.T) {
 	sameLines(t, "from the host's kernel", kernel("--buildid-dir", t.TempDir()), make([]string, len(want)))
 }
 
-func TestGuestProblemsNameTheirCause(t *testing.T) {
-	check := func(t *testing.T, host, guest string, status int, phrases ...string) string {
-		t.Helper()
-		out := filepath.Join(t.TempDir(), "out")
-		r := try(t, nil, "perfinject", "-o", out, "--guest", guest, host)
-		mustSay(t, r.stderr, phrases...)
-		if _, err := os.Stat(out); r.status != status || (err == nil) != (status == 0 || status == 3) {
-			t.Errorf("--guest %s: exit status %d, want %d; the output: %v", guest, r.status, status, err)
-		}
-		return r.stderr
+// checkGuest returns what perfinject said.
+func checkGuest(t *testing.T, host, guest string, status int, phrases ...string) string {
+	t.Helper()
+	out := filepath.Join(t.TempDir(), "out")
+	r := try(t, nil, "perfinject", "-o", out, "--guest", guest, host)
+	mustSay(t, r.stderr, phrases...)
+	if _, err := os.Stat(out); r.status != status || (err == nil) != (status == 0 || status == 3) {
+		t.Errorf("--guest %s: exit status %d, want %d; the output: %v", guest, r.status, status, err)
 	}
-	check(t, bundledHost, bundledGuest, 1, "nothing relates the clocks", "tsc-offset")
-	check(t, bundledHost, bundledGuest+",177,0", 1, "do not overlap", "tsc-offset")
-	check(t, bundledHost, bundledGuest+",178,0", 1, "no VM has the pid 178", "177")
-	check(t, bundledHost, bundledGuest+",177,1.5", 2, "not a whole number")
-	check(t, bundledHost, bundledGuest+",177,0,0", 2, "not a positive number")
-	check(t, bundled("group-6.1.data"), bundledGuest, 1, "shows no VM")
-	check(t, produce(t, "perfinject", "--guest", bundledGuest+bundledPair, bundledHost), bundledGuest+bundledPair, 1, "has guest 177 already")
-	said := check(t, bundledHost, bundledGuest+",177,-82399440333", 3, "under the 90%", "try --guest")
-	check(t, bundledHost, regexp.MustCompile(`try --guest (.*)`).FindStringSubmatch(said)[1], 0, "100.0%")
+	return r.stderr
+}
+
+func TestGuestProblemsNameTheirCause(t *testing.T) {
+	checkGuest(t, bundledHost, bundledGuest, 1, "nothing relates the clocks", "tsc-offset")
+	checkGuest(t, bundledHost, bundledGuest+",177,0", 1, "do not overlap", "tsc-offset")
+	checkGuest(t, bundledHost, bundledGuest+",178,0", 1, "no VM has the pid 178", "177")
+	checkGuest(t, bundledHost, bundledGuest+",177,1.5", 2, "not a whole number")
+	checkGuest(t, bundledHost, bundledGuest+",177,0,0", 2, "not a positive number")
+	checkGuest(t, bundled("group-6.1.data"), bundledGuest, 1, "shows no VM")
+	checkGuest(t, produce(t, "perfinject", "--guest", bundledGuest+bundledPair, bundledHost), bundledGuest+bundledPair, 1, "has guest 177 already")
+	said := checkGuest(t, bundledHost, bundledGuest+",177,-82399440333", 3, "under the 90%", "try --guest")
+	checkGuest(t, bundledHost, regexp.MustCompile(`try --guest (.*)`).FindStringSubmatch(said)[1], 0, "100.0%")
 
 	t.Run("corpus", func(t *testing.T) {
 		in := func(name string) string { return corpusRecording(t, name+".data").path }
-		check(t, in("pair-clockid-6.12/host"), in("pair-clockid-6.12/guest-sideband"), 3, "(342 of 542)", "wall clock is probably off", "+333.")
-		check(t, in("pair-plain-6.12/host"), in("pair-plain-6.12/guest-samples"), 1, "nothing relates the clocks", "neither has CLOCK_DATA")
-		check(t, in("pair-plain-6.12/host"), in("pair-plain-6.12/guest-samples")+",333,-481968672936", 1, "do not overlap", "has no TIME_CONV")
-		check(t, in("pair-tsc-6.1/host"), in("pair-tsc-6.1/guest-sideband")+",175,-37239216305", 3, "(648 of 825)") // 100 ms off
-		check(t, in("pair-threads-6.1/host"), in("pair-threads-6.1/guest-sideband")+",175,-37483757605", 0, "(649 of 649)")
+		checkGuest(t, in("pair-clockid-6.12/host"), in("pair-clockid-6.12/guest-sideband"), 3, "(342 of 542)", "wall clock is probably off", "+333.")
+		checkGuest(t, in("pair-plain-6.12/host"), in("pair-plain-6.12/guest-samples"), 1, "nothing relates the clocks", "neither has CLOCK_DATA")
+		checkGuest(t, in("pair-plain-6.12/host"), in("pair-plain-6.12/guest-samples")+",333,-481968672936", 1, "do not overlap", "has no TIME_CONV")
+		checkGuest(t, in("pair-tsc-6.1/host"), in("pair-tsc-6.1/guest-sideband")+",175,-37239216305", 3, "(648 of 825)") // 100 ms off
+		checkGuest(t, in("pair-threads-6.1/host"), in("pair-threads-6.1/guest-sideband")+",175,-37483757605", 0, "(649 of 649)")
 	})
 }
 

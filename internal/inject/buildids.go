@@ -92,8 +92,9 @@ func (b *buildIDs) Next() ([]perfdata.Timed, error) {
 	if len(out) == 0 {
 		return records, b.failure
 	}
-	b.out = append(out, records[copied:]...)
-	return b.out, b.failure
+	out = append(out, records[copied:]...)
+	b.out = out
+	return out, b.failure
 }
 
 func (b *buildIDs) sideband(t *perfdata.Timed) error {

@@ -77,7 +77,7 @@ func (k *kernelFiles) Next() ([]perfdata.Timed, error) {
 		return records, err
 	}
 	n := 0
-	for ; n < len(records) && !(k.started && endsInitial(records[n])); n++ {
+	for ; n < len(records) && (!k.started || !endsInitial(records[n])); n++ {
 		t := records[n]
 		k.started = k.started || t.Record.Type() == perfdata.TypeFinishedInit
 		if err := k.model.Apply(t); err != nil {

@@ -26,8 +26,8 @@ named() {
 }
 # Only the guest runs mixer, and only the host's event has no :G. The guest's
 # kernel is named from the cache, where perfinject has put its symbols.
-stacks=$("$bin/perfconv" -q --to folded --symfs "$symfs" -e cpu-clock both.data | grep '^mix')
-sort -k2 -rn <<<"$stacks" | sed -n 1,8p
-named "$stacks" hash_block descend alpha_spin ';(asm_|_*do_|native_|clear_page)'
+stacks=$("$bin/perfconv" -q --to folded --symfs "$symfs" both.data | grep '^cpu-clock;mix')
+awk '$NF >= 10' <<<"$stacks"
+named "$stacks" hash_block descend alpha_spin ';(asm_|_*do_|native_|_raw_spin|clear_page)'
 named "$(perf script -f -i both.data --symfs "$symfs" -G -F machine_pid,event,ip,sym | grep -v ':G:')" 'VM:.*hash_block'
 echo "guest.sh: the guest's functions are named"

@@ -207,8 +207,11 @@ func TestPiecesAreOpenOnlyInTheirTurn(t *testing.T) {
 func FuzzMachine(f *testing.F) {
 	rng := rand.New(rand.NewPCG(1, 0))
 	for range 4 {
-		f.Add(synth.Random(rng, 6).Pipe(writer.Options{}), synth.Random(rng, 6).File(writer.Options{}))
+		f.Add(synth.Random(rng, 6).Pipe(writer.Options{}), synth.Random(rng, 6).Pipe(writer.Options{}))
 	}
+	zero := synth.Random(rng, 6)
+	zero.Header.Events = append(zero.Header.Events, perfdata.Event{Attr: synth.RandomAttr(rng), IDs: []uint64{0}})
+	f.Add(zero.Pipe(writer.Options{}), synth.Random(rng, 6).Pipe(writer.Options{}))
 	f.Fuzz(func(t *testing.T, a, b []byte) {
 		merged, _, err := Machine([]flow.Recording{synth.Reopenable("a", a), synth.Reopenable("b", b)}, &synth.Report{})
 		if err != nil {

@@ -1,6 +1,7 @@
 package combine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -25,14 +26,14 @@ func (u *Union) Join(s *Start) (*Member, error) {
 	m := &Member{Recoder: recoder, ids: map[uint64]uint64{}, first: make([]uint64, len(recoder.Events))}
 	for i, e := range s.Header.Events {
 		for _, id := range e.IDs {
-			entry := m.Index[id]
-			if m.ids[id] = u.keepID(id, idMeaning{m.Events[i], entry.MachinePID, entry.VCPU}); m.first[i] == 0 && entry.MachinePID == 0 {
-				m.first[i] = m.ids[id]
+			if id == 0 { // means the first event, whichever claims it
+				continue
 			}
+			entry := m.Index[id]
+			m.ids[id] = u.keepID(id, idMeaning{m.Events[i], entry.MachinePID, entry.VCPU})
+			m.first[i] = cmp.Or(m.first[i], m.ids[id])
 		}
-		if m.first[i] == 0 && len(e.IDs) > 0 {
-			m.first[i] = m.ids[e.IDs[0]]
-		} else if m.first[i] == 0 {
+		if m.first[i] == 0 {
 			m.first[i] = u.NewID(m.Events[i])
 		}
 	}

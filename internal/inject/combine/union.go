@@ -60,7 +60,7 @@ func (u *Union) keepID(id uint64, means idMeaning) uint64 {
 	switch other, used := u.meaning[id]; {
 	case used && other == means:
 		return id
-	case used || id == 0:
+	case used:
 		id = u.NewID(means.event)
 	default:
 		e := &u.Session.Events[means.event]

@@ -111,7 +111,8 @@ func (v *vm) vcpuOf(d *combine.Decoded) int32 {
 func (v *vm) mapID(event int, id uint64) uint64 {
 	key := idKey{event, id, v.CPUOf(id)}
 	// A count that follows a thread from CPU to CPU must keep one id.
-	if _, listed := v.Index[id]; key.vcpu < 0 && !(listed && v.Fields.Has(perfdata.SampleRead)) {
+	_, listed := v.Index[id]
+	if roams := listed && v.Fields.Has(perfdata.SampleRead); key.vcpu < 0 && !roams {
 		key.vcpu = v.vcpuOf(&v.Decoded)
 	}
 	if _, ok := v.ids[key]; !ok {
