@@ -36,8 +36,10 @@ func (w *Writer) addSampleTypes(p *profile.Profile) []int {
 	rank := func(i int) int {
 		switch a := &events[i].Attr; {
 		case a.Dummy():
-			return 3
+			return 4
 		case w.eventSamples[i] == 0:
+			return 3
+		case a.Flags.Has(perfdata.FlagExcludeHost): // a guest's own event yields to its host's
 			return 2
 		case a.Clock():
 			return 0
