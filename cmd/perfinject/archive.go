@@ -26,7 +26,7 @@ type archive struct {
 
 func createArchive(job *cli.Job, inputs []string) (*archive, error) {
 	path := job.String("archive")
-	if samePath(cmp.Or(path, "-"), cmp.Or(job.String("output"), "-")) {
+	if path == "" || path == "-" || samePath(path, job.String("output")) {
 		return nil, cli.Usagef("--archive needs a file of its own")
 	}
 	out, err := cli.Create(path, inputs)

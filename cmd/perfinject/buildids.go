@@ -33,6 +33,9 @@ func buildIDStages(job *cli.Job) ([]inject.Stage, error) {
 			return nil, cli.Usagef("--known-build-ids: %v", err)
 		}
 	}
+	if job.IsSet("known-build-ids") && len(o.Known) == 0 {
+		job.Warnf("--known-build-ids lists no id")
+	}
 	if o.All || o.Mmap2 || job.Bool("build-ids") || job.IsSet("known-build-ids") || job.IsSet("archive") {
 		return []inject.Stage{o.Stage}, nil
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/writer"
@@ -87,6 +89,10 @@ func TestGuestSamplesResolveAsTheCorpusSays(t *testing.T) {
 			own := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.Event != "cpu-clock:G" })
 			if len(own) != pair.own || len(rows) != pair.own+len(convert(t, "--no-inline", host.path)) {
 				t.Errorf("%d rows, of which %d are the guest's own; want %d of those", len(rows), len(own), pair.own)
+			}
+			cpu, err := profile.ParseData(run(t, "perfconv", "--to", "pprof", "--no-inline", file).stdout)
+			if must(t, err); pair.own > 0 && cpu.SampleType[3].Type != "cpu-clock:G" {
+				t.Errorf("pprof has the sample types %v; the host's should be the main ones", cpu.SampleType)
 			}
 			alone := convert(t, append(guest.symbolFlags(), guest.path)...)
 			for i, r := range own {

@@ -87,7 +87,7 @@ func (b *buildIDs) identifyKernel(kernel *symbol.Kernel, stated string) *identit
 	if b.env.keeps() {
 		if parts = kernel.Parts(); len(parts) == 0 {
 			found.missing = kernel.Err()
-		} else if parts[0].ID = cmp.Or(parts[0].ID, found.id); parts[0].ID == "" {
+		} else if parts[0].ID = cmp.Or(parts[0].ID, found.id); parts[0].ID == "" && b.env.Archive != nil {
 			found.missing = b.env.nameKallsyms(&parts[0])
 			found.id = parts[0].ID
 		}
