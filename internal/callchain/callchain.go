@@ -133,6 +133,11 @@ func (b *Builder) fromStack(attr *perfdata.Attr, s *perfdata.Sample, mode perfda
 	}
 	var end unwind.End
 	b.frames, end = b.walker.Walk(&b.space, b.frames[:0])
+	// A walk that has lost its way, as where Go switches stacks, can take a pointer
+	// for a caller. One that goes on has not: runtimes make live code writable.
+	if last := len(b.frames) - 1; last > 0 && end != unwind.Complete && b.space.isData(b.frames[last].Addr) {
+		b.frames = b.frames[:last]
+	}
 	kernel, user := split(s.Callchain)
 	switch {
 	case end == unwind.Complete:

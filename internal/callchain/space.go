@@ -74,6 +74,11 @@ func (s *space) tableOf(f *machine.File) *table {
 	return s.byFile[f.Index]
 }
 
+func (s *space) isData(addr uint64) bool {
+	_, _, mapped := s.Code(addr)
+	return mapped && s.locator.File.Data
+}
+
 func (s *space) blame(addr uint64) {
 	if s.Code(addr); s.table != nil {
 		s.table.cut++

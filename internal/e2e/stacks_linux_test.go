@@ -63,8 +63,10 @@ func TestGoInlinesTheHotCall(t *testing.T) {
 	}
 	chained := produce(t, "perfconv", "--to", "pprof", perfRecord(t, "-g", program))
 	copied := perfRecord(t, "--call-graph dwarf", program)
-	if rows := convert(t, copied); count(rows, func(r row) bool { return slices.Contains(r.Stack, "runtime.main") })*2 < len(rows) {
-		t.Errorf("most stacks do not reach runtime.main: %q", stacksOf(rows))
+	rows := convert(t, copied)
+	through := func(name string) int { return count(rows, func(r row) bool { return slices.Contains(r.Stack, name) }) }
+	if through("runtime.main")*2 < len(rows) || through("[stack]") > 0 {
+		t.Errorf("the stacks should end in the runtime: %q", stacksOf(rows))
 	}
 	if said := build("-pgoprofile=" + produce(t, "perfconv", "--to", "pprof", copied)); !strings.Contains(said, inlined) {
 		t.Errorf("with unwound stacks the compiler says only:\n%s", said)

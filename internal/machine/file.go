@@ -34,6 +34,8 @@ type File struct {
 	Inode, Generation uint64
 	// PID is set for anonymous memory, which is each process's own.
 	PID int32
+	// Data is set for anonymous memory that is not executable.
+	Data bool
 	// Narrow is set for the vDSO of a 32-bit process.
 	Narrow bool
 	// For kernel code, the range as recorded. A core kernel's Reference is a
@@ -77,7 +79,7 @@ func (m *Machine) mmap(r *perfdata.Mmap) {
 	case KindVDSO:
 		f.Narrow, pgoff = r.Start < 1<<32, 0
 	case KindAnonymous:
-		f.PID, pgoff = r.PID, r.Start
+		f.PID, f.Data, pgoff = r.PID, r.Data, r.Start
 	default:
 		f.Major, f.Minor, f.Inode, f.Generation = r.Major, r.Minor, r.Inode, r.Generation
 	}
