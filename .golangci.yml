@@ -31,11 +31,150 @@ linters:
         - name: var-naming
     depguard:
       rules:
+        format:
+          files: ["**/pkg/perfdata/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+        public:
+          files: ["**/pkg/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/perfdata
+            - github.com/perfpipe/perfpipe/internal/info
+            - github.com/perfpipe/perfpipe/internal/safefile
+            - github.com/perfpipe/perfpipe/internal/scratch
+            - github.com/perfpipe/perfpipe/internal/temporary
+            - github.com/perfpipe/perfpipe/internal/zframe
+        recorder:
+          files: ["**/recorder/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/buildid
+            - github.com/perfpipe/perfpipe/pkg/perfdata
+            - github.com/perfpipe/perfpipe/pkg/writer
+            - github.com/perfpipe/perfpipe/recorder
+            - github.com/perfpipe/perfpipe/internal/cpulist
+            - github.com/perfpipe/perfpipe/internal/info
+            - github.com/perfpipe/perfpipe/internal/safefile
+            - github.com/perfpipe/perfpipe/internal/vdso
+            - github.com/perfpipe/perfpipe/internal/zframe
+        model:
+          files: ["**/internal/flow/**", "**/internal/machine/**", "**/internal/info/**", "**/internal/tracepoint/**", "**/internal/zframe/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/perfdata
+            - github.com/perfpipe/perfpipe/internal/flow
+        binaries:
+          files: ["**/internal/symbol/**", "**/internal/unwind/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/buildid
+            - github.com/perfpipe/perfpipe/internal/safefile
+            - github.com/perfpipe/perfpipe/internal/symbol
+            - github.com/perfpipe/perfpipe/internal/temporary
+            - github.com/perfpipe/perfpipe/internal/vdso
+        bridges:
+          files: ["**/internal/callchain/**", "**/internal/jit/**", "**/internal/origin/**", "**/internal/selection/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/perfdata
+            - github.com/perfpipe/perfpipe/internal/cpulist
+            - github.com/perfpipe/perfpipe/internal/flow
+            - github.com/perfpipe/perfpipe/internal/machine
+            - github.com/perfpipe/perfpipe/internal/origin
+            - github.com/perfpipe/perfpipe/internal/symbol
+            - github.com/perfpipe/perfpipe/internal/unwind
+        stages:
+          files: ["**/internal/inject/**", "**/internal/deferred/**", "**/internal/compat/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/buildid
+            - github.com/perfpipe/perfpipe/pkg/ordered
+            - github.com/perfpipe/perfpipe/pkg/perfdata
+            - github.com/perfpipe/perfpipe/internal/callchain
+            - github.com/perfpipe/perfpipe/internal/deferred
+            - github.com/perfpipe/perfpipe/internal/flow
+            - github.com/perfpipe/perfpipe/internal/inject
+            - github.com/perfpipe/perfpipe/internal/jit
+            - github.com/perfpipe/perfpipe/internal/machine
+            - github.com/perfpipe/perfpipe/internal/origin
+            - github.com/perfpipe/perfpipe/internal/safefile
+            - github.com/perfpipe/perfpipe/internal/symbol
+            - github.com/perfpipe/perfpipe/internal/vdso
+        resolve:
+          files: ["**/internal/resolve/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/perfdata
+            - github.com/perfpipe/perfpipe/internal/callchain
+            - github.com/perfpipe/perfpipe/internal/flow
+            - github.com/perfpipe/perfpipe/internal/hugepage
+            - github.com/perfpipe/perfpipe/internal/jit
+            - github.com/perfpipe/perfpipe/internal/machine
+            - github.com/perfpipe/perfpipe/internal/origin
+            - github.com/perfpipe/perfpipe/internal/selection
+            - github.com/perfpipe/perfpipe/internal/symbol
+            - github.com/perfpipe/perfpipe/internal/tracepoint
+        export:
+          files: ["**/internal/export/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/perfdata
+            - github.com/perfpipe/perfpipe/pkg/reader
+            - github.com/perfpipe/perfpipe/internal/export
+            - github.com/perfpipe/perfpipe/internal/flow
+            - github.com/perfpipe/perfpipe/internal/hugepage
+            - github.com/perfpipe/perfpipe/internal/info
+            - github.com/perfpipe/perfpipe/internal/machine
+            - github.com/perfpipe/perfpipe/internal/resolve
+            - github.com/perfpipe/perfpipe/internal/safefile
+            - github.com/perfpipe/perfpipe/internal/scratch
+            - github.com/perfpipe/perfpipe/internal/selection
+            - github.com/perfpipe/perfpipe/internal/tracepoint
+        cli:
+          files: ["**/internal/cli/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/perfpipe/perfpipe/
+              desc: imports run against the flow of data; see docs/architecture.md
+          allow:
+            - github.com/perfpipe/perfpipe/pkg/
+            - github.com/perfpipe/perfpipe/internal/flow
+            - github.com/perfpipe/perfpipe/internal/scratch
+            - github.com/perfpipe/perfpipe/internal/temporary
         formats-stay-in-export:
           files: ["$all", "!$test", "!**/internal/export/**", "!**/bench/**"]
           deny:
             - pkg: github.com/apache/arrow
               desc: Arrow types stay in internal/export
+            - pkg: github.com/parquet-go
+              desc: Parquet types stay in internal/export
             - pkg: github.com/google/pprof
               desc: pprof types stay in internal/export
 

@@ -3,8 +3,10 @@ export CGO_ENABLED := 0
 # Where `make bench` keeps its recordings (about 2 GB), and which jobs it runs.
 BENCH_DIR ?= .cache/bench
 BENCH_FLAGS ?=
+FUZZTIME ?= 10m
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build test test-guest demo demo-convert bench lint clean
+.PHONY: build test test-guest demo demo-convert bench fuzz dist lint clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -39,6 +41,12 @@ test-guest: build
 bench: build
 	bench/record.sh $(BENCH_DIR)
 	go run ./bench -bin bin -dir $(BENCH_DIR) $(BENCH_FLAGS)
+
+fuzz:
+	test/fuzz.sh $(FUZZTIME)
+
+dist:
+	go run ./internal/release -o dist -version $(VERSION)
 
 lint:
 	go vet ./...

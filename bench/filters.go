@@ -4,12 +4,15 @@ package main
 
 import (
 	"fmt"
+	"os/exec"
 	"time"
 )
 
 // A filterJob is one of our commands beside a peer that does the nearest thing.
 type filterJob struct {
 	name, ours, peer string
+	// samply is an input that samply, if it is installed, imports as a second peer. It looks up no names.
+	samply string
 	// The bar: at least this many times as fast as the peer, or at most this
 	// many times its time, and at most this much memory.
 	faster, slower, peakMB float64
@@ -29,10 +32,10 @@ var filterJobs = []filterJob{
 	{name: "merge 10x", ours: "perfmerge fp10.dir > /dev/null", peer: "cat fp10.dir/data* > /dev/null", peakMB: 32, prepare: repeatStreams},
 	{name: "merge zstd", ours: "perfmerge fpz.dir > out", peer: "zstd -qdc fpz.zst/* > out", slower: 1.3, peakMB: 64, prepare: extractZstd},
 	{name: "inject -b", ours: "perfinject -b --buildid-dir inject.cache -o out fp.data", peer: "perf inject -b -i fp.data -o out", faster: 4, peakMB: 128},
-	{name: "arrow", ours: "perfconv --to arrow --no-inline fp.data > out", peer: scriptFP, faster: 15, peakMB: 200},
-	{name: "arrow dwarf", ours: "perfconv --to arrow dwarf.data > out", peer: "perf script --inline -i dwarf.data > /dev/null", faster: 10, peakMB: 150},
+	{name: "arrow", ours: "perfconv --to arrow --no-inline fp.data > out", peer: scriptFP, samply: "fp.data", faster: 15, peakMB: 200},
+	{name: "arrow dwarf", ours: "perfconv --to arrow dwarf.data > out", peer: "perf script --inline -i dwarf.data > /dev/null", samply: "dwarf.data", faster: 10, peakMB: 150},
 	{name: "parquet", ours: "perfconv --to parquet --no-inline fp.data > out", peer: scriptFP, faster: 4, peakMB: 500},
-	{name: "pprof", ours: "perfconv --to pprof --no-inline fp.data > out", peer: scriptFP, faster: 7, peakMB: 500},
+	{name: "pprof", ours: "perfconv --to pprof --no-inline fp.data > out", peer: scriptFP, samply: "fp.data", faster: 7, peakMB: 500},
 }
 
 func compareFilters(selected func(string) bool) (bool, error) {
@@ -59,8 +62,28 @@ func compareFilters(selected func(string) bool) (bool, error) {
 			job.name, seconds(ours), seconds(oneCore), fmt.Sprintf("%.0f", ours.peakMB), seconds(peer), fmt.Sprintf("%.0f", peer.peakMB),
 			speed, fmt.Sprintf("%s%g MB", bar, job.peakMB), verdict(met), job.peer,
 		})
+		if job.samply != "" {
+			row, err := besideSamply(job.samply, ours, slowPeers)
+			if err != nil {
+				return false, err
+			}
+			rows = append(rows, row)
+		}
 	}
 	return allMet, printTable([]string{"job", "s", "s on 1 core", "MB", "peer s", "peer MB", "ratio", "bar", "", "peer"}, rows)
+}
+
+func besideSamply(input string, ours cost, measured map[string]cost) (row []string, err error) {
+	line := "samply import --save-only -o out " + input
+	if _, missing := exec.LookPath("samply"); missing == nil {
+		if _, ok := measured[line]; !ok {
+			measured[line], err = measure(line)
+		}
+		c := measured[line]
+		speed := fmt.Sprintf("%.1fx as fast", c.wall.Seconds()/ours.wall.Seconds())
+		return []string{"", "", "", "", seconds(c), fmt.Sprintf("%.0f", c.peakMB), speed, "", "", line}, err
+	}
+	return []string{"", "", "", "", "", "", "", "", "", "samply is not installed; conda-forge has it"}, nil
 }
 
 func seconds(c cost) string { return fmt.Sprintf("%.2f", c.wall.Seconds()) }
