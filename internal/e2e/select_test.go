@@ -66,7 +66,7 @@ func TestEveryFormatSelects(t *testing.T) {
 		bundled("group-6.1.data"):      {"--event", "task-*", "--time", "50%/2"},
 		bundled("threads-z-6.12.data"): {"--comm", "mixer,cruncher", "--cpu", "0-5"},
 	} {
-		args := append(flags, path)
+		args := slices.Concat(flags, []string{path})
 		rows, want := tableOf[row](t, args...), [2]int64{}
 		for _, r := range rows {
 			want[0], want[1] = want[0]+1, want[1]+r.Period
@@ -153,7 +153,7 @@ func TestManyInputs(t *testing.T) {
 			want, counts[source] = append(want, spell(sourced{r, source, "v=2"})), counts[source]+1
 		}
 	}
-	args := append(flags, "--label", "release=v=2", paths[0], save(t, []byte("no recording")), paths[1], "-")
+	args := append([]string{"--label", "release=v=2", paths[0], save(t, []byte("no recording")), paths[1], "-"}, flags...)
 	together := func(format string) []byte {
 		r := try(t, bytes.NewReader(load(t, paths[2])), "perfconv", append(args, "--to", format)...)
 		if r.status != 3 || strings.Count(r.stderr, "not a perf recording") != 1 {

@@ -43,7 +43,7 @@ func New(out io.Writer) *Writer {
 func (w *Writer) Write(b *resolve.Batch) error {
 	w.catalog = b.Catalog
 	if seen := w.tasks.recordings; len(seen) == 0 || seen[len(seen)-1] != b.Recording {
-		w.tasks.recordings = append(seen, b.Recording)
+		w.tasks.recordings = append(w.tasks.recordings, b.Recording)
 	}
 	w.eventSamples = append(w.eventSamples, make([]uint64, len(w.catalog.Events)-len(w.eventSamples))...)
 	w.objectSamples = append(w.objectSamples, make([]uint64, len(w.catalog.Objects)-len(w.objectSamples))...)

@@ -92,6 +92,33 @@ func (c *Column) addNull() {
 	}
 }
 
+// padWithNulls extends a column that is no struct to this many rows. Where
+// there are many tracepoints, most of their columns are mostly null.
+func (c *Column) padWithNulls(rows int) {
+	row := c.Rows()
+	if row == rows {
+		return
+	}
+	c.cover(row)
+	if c.Nulls += rows - row; row&7 != 0 {
+		c.Valid[row>>3] &^= 0xff << (row & 7)
+	}
+	c.Valid = append(c.Valid, make([]byte, (rows+7)/8-len(c.Valid))...)
+	if rows&7 != 0 {
+		c.Valid[rows>>3] |= 0xff << (rows & 7)
+	}
+	switch {
+	case c.Kind == Binary || c.Kind == List:
+		for end := c.Offsets[row]; len(c.Offsets) <= rows; {
+			c.Offsets = append(c.Offsets, end)
+		}
+	case c.wide():
+		c.Int64s = append(c.Int64s, make([]int64, rows-row)...)
+	default:
+		c.Int32s = append(c.Int32s, make([]int32, rows-row)...)
+	}
+}
+
 func (c *Column) addInt(v int64) {
 	if c.wide() {
 		c.Int64s = append(c.Int64s, v)

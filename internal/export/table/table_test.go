@@ -2,6 +2,8 @@ package table
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -216,4 +218,22 @@ func TestThreads(t *testing.T) {
 		"tid": "2, 2, 1, 2, 3", "comm": "init, sh, init, init, :3", "time": "10, 20, -, 40, -", "until_time": "20, 30, -, -, -",
 		"exec": "0, 1, 0, 0, 0", "start_time": "10, 10, -, 40, -", "end_time": "30, 30, -, -, -", "parent_tid": "1, 1, -, 1, -",
 	})
+}
+
+func TestPaddingEqualsSingleNulls(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	padded, single := newColumn("", Int64), newColumn("", Int64)
+	for range 500 {
+		nulls := random.IntN(2) * random.IntN(20)
+		padded.padWithNulls(padded.Rows() + nulls)
+		for range nulls {
+			single.addNull()
+		}
+		padded.addInt(1)
+		single.addInt(1)
+	}
+	padded.cover(padded.Rows())
+	if single.cover(single.Rows()); !reflect.DeepEqual(padded, single) {
+		t.Errorf("got %+v, want %+v", padded, single)
+	}
 }

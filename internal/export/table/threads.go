@@ -17,6 +17,7 @@ type threads struct {
 	until, exec, forked, exited, parentPID, parentTID *Column
 
 	lives  map[threadKey]*life
+	ended  []*life // those in lives that have exited, oldest first
 	count  int
 	sample perfdata.Sample
 }
@@ -71,12 +72,29 @@ func (x *threads) record(t perfdata.Timed) {
 		l := x.lifeOf(x.model.MachineOf(r).Thread(task.PID, task.TID))
 		l.end = cmp.Or(t.Time, task.Time)
 		x.write(l)
+		x.retire(l)
 	}
 }
 
+// maxEnded bounds the exited threads that are remembered, so that their last
+// samples do not make them new ones. It is more than the model remembers.
+const maxEnded = 1 << 15
+
+func (x *threads) retire(l *life) {
+	if x.ended = append(x.ended, l); len(x.ended) > maxEnded {
+		oldest := x.ended[0]
+		if key := keyOf(oldest.thread); x.lives[key] == oldest && oldest.names == nil {
+			delete(x.lives, key)
+		}
+		x.ended[0], x.ended = nil, x.ended[1:]
+	}
+}
+
+func keyOf(t *machine.Thread) threadKey { return threadKey{t.Process.Machine, t.TID} }
+
 // lifeOf ends the life of an earlier thread with the same tid, whose EXIT may have been lost.
 func (x *threads) lifeOf(t *machine.Thread) *life {
-	key := threadKey{t.Process.Machine, t.TID}
+	key := keyOf(t)
 	l := x.lives[key]
 	if l == nil || l.thread != t {
 		if l != nil {
@@ -133,4 +151,5 @@ func (x *threads) end() {
 		x.write(l)
 	}
 	clear(x.lives)
+	x.ended = nil
 }

@@ -27,7 +27,9 @@ func traced(format *tracepoint.Format, f *tracepoint.Field) tracedField {
 }
 
 // decodes reports whether RAW data of this format is all in fields.
-func decodes(format *tracepoint.Format) bool { return format != nil && format.Skipped == 0 }
+func decodes(format *tracepoint.Format) bool {
+	return format != nil && format.Skipped == 0 && len(format.Fields) > 0
+}
 
 func (p *Plan) addEvents(s *perfdata.Session) {
 	formats := tracepoint.Formats(s)
@@ -151,12 +153,6 @@ func (x *tracedColumns) add(b *resolve.Batch) {
 	}
 	for _, c := range x.columns {
 		c.padWithNulls(len(b.Extras))
-	}
-}
-
-func (c *Column) padWithNulls(rows int) {
-	for range rows - c.Rows() {
-		c.addNull()
 	}
 }
 
