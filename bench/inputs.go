@@ -96,20 +96,25 @@ func dealStreams() error {
 
 // repeatStreams makes fp.dir ten times as long, each copy a day after the last.
 func repeatStreams() error {
-	const day = 86400e9
 	next := 0
 	return deriveRecording("fp10.dir", len(streamsOf("fp.dir")), 10, func(files []*bufio.Writer, pass int, t perfdata.Timed) {
-		for at := perfdata.HeaderSize; at+8 <= len(t.Record); at += 8 {
-			if binary.LittleEndian.Uint64(t.Record[at:]) == t.Time {
-				binary.LittleEndian.PutUint64(t.Record[at:], t.Time+uint64(pass)*day)
-				if t.Record.Type() == perfdata.TypeSample {
-					break
-				}
-			}
-		}
+		postpone(t, pass)
 		_, _ = files[next%len(files)].Write(t.Record)
 		next++
 	})
+}
+
+// postpone moves the time in a record's bytes on by some days.
+func postpone(t perfdata.Timed, days int) {
+	const day = 86400e9
+	for at := perfdata.HeaderSize; at+8 <= len(t.Record); at += 8 {
+		if binary.LittleEndian.Uint64(t.Record[at:]) == t.Time {
+			binary.LittleEndian.PutUint64(t.Record[at:], t.Time+uint64(days)*day)
+			if t.Record.Type() == perfdata.TypeSample {
+				break
+			}
+		}
+	}
 }
 
 // extractZstd saves the bare zstd stream of each of fpz.dir's files, ended by

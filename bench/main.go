@@ -29,7 +29,7 @@ type section struct {
 	run  func(selected func(job string) bool) (bool, error)
 }
 
-var sections = []section{{"filters", compareFilters}, {"dwarf", compareUnwound}, {"recorder", compareStart}, {"recorder", compareRecording}}
+var sections = []section{{"filters", compareFilters}, {"tenfold", compareTenfold}, {"dwarf", compareUnwound}, {"recorder", compareStart}, {"recorder", compareRecording}}
 
 func main() {
 	log.SetFlags(0)

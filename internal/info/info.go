@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -156,11 +158,24 @@ func (d *Document) Write(w io.Writer) error { return write(w, d) }
 // WriteAll writes documents as an array, indented.
 func WriteAll(w io.Writer, documents []*Document) error { return write(w, documents) }
 
+// write also escapes the characters that JSON allows but a terminal acts on.
 func write(w io.Writer, v any) error {
-	e := json.NewEncoder(w)
+	var plain, safe strings.Builder
+	e := json.NewEncoder(&plain)
 	e.SetIndent("", "  ")
 	e.SetEscapeHTML(false)
-	return e.Encode(v)
+	if err := e.Encode(v); err != nil {
+		return err
+	}
+	for _, c := range plain.String() {
+		if c > '~' && (unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)) {
+			fmt.Fprintf(&safe, `\u%04x`, c)
+		} else {
+			safe.WriteRune(c)
+		}
+	}
+	_, err := io.WriteString(w, safe.String())
+	return err
 }
 
 // Read parses a document of this or any later version.
