@@ -90,7 +90,9 @@ type rebuildable struct{ path string }
 func (p rebuildable) build(t *testing.T, function string) {
 	t.Helper()
 	cmd := exec.Command(testenv.Tool(t, "gcc"), "-xc", "-O1", "-Wl,--build-id", "-DNAME="+function, "-o", p.path, "-")
-	cmd.Stdin = strings.NewReader(`__attribute__((noinline)) void NAME(void) { for (volatile long i = 0; i < 60000000; i++); } int main(void) { NAME(); }`)
+	// The linker may leave symbols out of the build-id, so the name is in the data too.
+	cmd.Stdin = strings.NewReader(`__attribute__((noinline)) const char *NAME(void) { for (volatile long i = 0; i < 60000000; i++); return __func__; }
+		int main(void) { return !*NAME(); }`)
 	testenv.Output(t, cmd)
 }
 
@@ -119,6 +121,8 @@ func TestRebuildsNeverGiveWrongNames(t *testing.T) {
 			if text := testenv.Run(t, "perf", "--buildid-dir", cache, "script", "-f", "-i", early, "-F", "ip,sym"); !strings.Contains(text, "before") {
 				t.Errorf("perf does not use the cache:\n%.300s", text)
 			}
+
+			mustSay(t, run(t, "perfinject", "-b", "--buildid-dir", cache, early).stderr, "has been replaced since", "names come from the copy "+cache)
 
 			if name != "perfrecord" && !keepsInodes(t, program.path) {
 				return
