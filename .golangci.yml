@@ -48,7 +48,6 @@ linters:
             - github.com/perfpipe/perfpipe/internal/info
             - github.com/perfpipe/perfpipe/internal/safefile
             - github.com/perfpipe/perfpipe/internal/scratch
-            - github.com/perfpipe/perfpipe/internal/temporary
             - github.com/perfpipe/perfpipe/internal/zframe
         recorder:
           files: ["**/recorder/**", "!$test"]
@@ -84,8 +83,8 @@ linters:
           allow:
             - github.com/perfpipe/perfpipe/pkg/buildid
             - github.com/perfpipe/perfpipe/internal/safefile
+            - github.com/perfpipe/perfpipe/internal/scratch
             - github.com/perfpipe/perfpipe/internal/symbol
-            - github.com/perfpipe/perfpipe/internal/temporary
             - github.com/perfpipe/perfpipe/internal/vdso
         bridges:
           files: ["**/internal/callchain/**", "**/internal/jit/**", "**/internal/origin/**", "**/internal/selection/**", "!$test"]
@@ -119,6 +118,7 @@ linters:
             - github.com/perfpipe/perfpipe/internal/machine
             - github.com/perfpipe/perfpipe/internal/origin
             - github.com/perfpipe/perfpipe/internal/safefile
+            - github.com/perfpipe/perfpipe/internal/scratch
             - github.com/perfpipe/perfpipe/internal/symbol
             - github.com/perfpipe/perfpipe/internal/vdso
         resolve:
@@ -167,7 +167,6 @@ linters:
             - github.com/perfpipe/perfpipe/pkg/
             - github.com/perfpipe/perfpipe/internal/flow
             - github.com/perfpipe/perfpipe/internal/scratch
-            - github.com/perfpipe/perfpipe/internal/temporary
         formats-stay-in-export:
           files: ["$all", "!$test", "!**/internal/export/**", "!**/bench/**"]
           deny:

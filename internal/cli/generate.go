@@ -9,26 +9,30 @@ import (
 	urfave "github.com/urfave/cli/v2"
 )
 
-// generators make a command's manual page and shell completions from its flags.
-var generators = map[string]func(*urfave.App) (string, error){
-	"man": manPage, "bash": bashCompletion, "zsh": zshCompletion, "fish": (*urfave.App).ToFishCompletion,
-}
-
 const generateUsage = "print the manual page or a shell's completions: `KIND` is man, bash, zsh or fish"
 
-func generate(app *urfave.App, kind string) error {
-	generator, ok := generators[kind]
-	if !ok {
-		return Usagef("--generate takes man, bash, zsh or fish")
+// generate makes a command's manual page or shell completions from its flags.
+func generate(app *urfave.App, kind string) (err error) {
+	var text string
+	switch kind {
+	case "man":
+		text = manPage(app)
+	case "bash":
+		text = bashCompletion(app)
+	case "zsh":
+		text = zshCompletion(app)
+	case "fish":
+		text, err = app.ToFishCompletion()
+	default:
+		err = Usagef("--generate takes man, bash, zsh or fish")
 	}
-	text, err := generator(app)
 	if err == nil {
 		_, err = io.WriteString(app.Writer, text)
 	}
 	return err
 }
 
-// A flagHelp is what the generators say of one flag.
+// A flagHelp is what is said of one flag.
 type flagHelp struct {
 	spellings    []string // with their dashes
 	value, usage string   // value names what it takes, if anything
@@ -66,7 +70,7 @@ func describeFlags(app *urfave.App) (flags []flagHelp) {
 }
 
 // manPage writes roff itself: urfave's goes through Markdown, which mangles shell examples.
-func manPage(app *urfave.App) (string, error) {
+func manPage(app *urfave.App) string {
 	roff := strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "\n.", "\n\\&.").Replace
 	var b strings.Builder
 	fmt.Fprintf(&b, ".TH %s 1 \"\" \"perfpipe %s\"\n.SH NAME\n%s \\- %s\n.SH SYNOPSIS\n%s\n.SH DESCRIPTION\n.nf\n%s\n.fi\n.SH OPTIONS\n",
@@ -75,10 +79,10 @@ func manPage(app *urfave.App) (string, error) {
 		fmt.Fprintf(&b, ".TP\n\\fB%s\\fR \\fI%s\\fR\n\\&%s\n", roff(strings.Join(f.spellings, ", ")), roff(f.value), roff(f.usage))
 	}
 	b.WriteString(".SH SEE ALSO\nperfrecord(1), perfmerge(1), perfinject(1), perfconv(1), perf(1)\n")
-	return b.String(), nil
+	return b.String()
 }
 
-func bashCompletion(app *urfave.App) (string, error) {
+func bashCompletion(app *urfave.App) string {
 	var words []string
 	for _, f := range describeFlags(app) {
 		words = append(words, f.spellings...)
@@ -89,10 +93,10 @@ func bashCompletion(app *urfave.App) (string, error) {
 	fi
 }
 complete -o default -F _%[1]s %[1]s
-`, app.Name, strings.Join(words, " ")), nil
+`, app.Name, strings.Join(words, " "))
 }
 
-func zshCompletion(app *urfave.App) (string, error) {
+func zshCompletion(app *urfave.App) string {
 	escape := strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, ":", `\:`, "'", `'\''`).Replace
 	var b strings.Builder
 	fmt.Fprintf(&b, "#compdef %s\n_arguments -s -S \\\n", app.Name)
@@ -107,5 +111,5 @@ func zshCompletion(app *urfave.App) (string, error) {
 			fmt.Fprintf(&b, "\t'*%s[%s]%s' \\\n", spelling, escape(f.usage), value)
 		}
 	}
-	return b.String() + "\t'*:file:_files'\n", nil
+	return b.String() + "\t'*:file:_files'\n"
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -126,7 +127,7 @@ func (j *Job) finish(err error) int {
 		}
 		j.output.Discard()
 	}
-	if _, passedOn := err.(Status); j.Context != nil && (err == nil || passedOn) {
+	if j.Context != nil && !failed(err) {
 		j.summarizeInputs()
 		for _, note := range j.notes {
 			j.Infof("%s", note)
@@ -142,10 +143,13 @@ func (j *Job) finish(err error) int {
 	return status
 }
 
+// failed is false for a Status, which only passes on that of another command.
+func failed(err error) bool { return err != nil && !errors.As(err, new(Status)) }
+
 func (j *Job) writeStats(status int, failure error) error {
 	j.stats["exit_status"], j.stats["warnings"], j.stats["damage"] = status, j.warnings, j.damage
 	j.stats["complete"] = failure == nil && len(j.damage) == 0
-	if _, passedOn := failure.(Status); failure != nil && !passedOn {
+	if failed(failure) {
 		j.stats["error"] = failure.Error()
 	}
 	text, err := json.MarshalIndent(j.stats, "", "  ")

@@ -20,7 +20,7 @@ func TestSumsAgreeWithAMap(t *testing.T) {
 			ids = binary.AppendUvarint(ids, locationID(stack[i]))
 		}
 		s.add(task, stack, period)
-		key := fmt.Sprint(task, ids)
+		key := fmt.Sprintf("%d %x", task, ids)
 		if want[key].samples == 0 {
 			order = append(order, key)
 		}
@@ -28,7 +28,7 @@ func TestSumsAgreeWithAMap(t *testing.T) {
 	}
 	var got []string
 	for e := range s.all {
-		key := fmt.Sprint(e.task(), e.locations())
+		key := fmt.Sprintf("%d %x", e.task(), e.locations())
 		if got = append(got, key); want[key] != (total{e.samples(), e.period()}) {
 			t.Fatalf("%s has %d samples and a period of %d, want %v", key, e.samples(), e.period(), want[key])
 		}
