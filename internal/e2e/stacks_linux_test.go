@@ -113,7 +113,7 @@ func TestNodeJitdump(t *testing.T) {
 	for _, c := range []struct{ record, inject string }{{"-g -k CLOCK_MONOTONIC", "--jit"}, {"--call-graph dwarf", "--jit --unwind -b"}} {
 		path := perfRecord(t, c.record, testenv.Tool(t, "node"), "--no-turbo-inlining", "--perf-prof", testdata("hot.js"))
 		rows := requireJavaScript(t, path)
-		args := append(strings.Fields(c.inject), path)
+		args := append(strings.Fields(c.inject), "-N", path)
 		file, pipe := produce(t, "perfinject", args...), save(t, run(t, "perfinject", args...).stdout)
 		if made := glob(t, filepath.Join(filepath.Dir(path), "*jitted-*")); len(made) != 1 {
 			t.Errorf("%s made the files %q", c.inject, made)

@@ -49,7 +49,7 @@ func compileCalls(t testing.TB, compiler string) string {
 func selfSampled(t testing.TB, arch, program string, env ...string) *synth.Recording {
 	t.Helper()
 	cmd := exec.Command(testenv.Tool(t, "qemu-"+arch), program)
-	cmd.Env = append(env, "QEMU_SINGLESTEP=1", "QEMU_ONE_INSN_PER_TB=1")
+	cmd.Env = append([]string{"QEMU_SINGLESTEP=1", "QEMU_ONE_INSN_PER_TB=1"}, env...)
 	attr, regs := synth.Attr, 20
 	attr.SampleType |= perfdata.SampleRegsUser | perfdata.SampleStackUser
 	attr.SampleRegsUser, attr.SampleStackUser = 0xff0fff, 16<<10
@@ -180,11 +180,13 @@ func stacksOf(rows []row) (stacks [][]string) {
 func checkUnwinding(t *testing.T, perf, path string, flags ...string) []row {
 	t.Helper()
 	bare := append([]string{"--no-inline"}, flags...)
-	want, rows := script(t, perf, path, bare...), inScriptOrder(t, convert(t, append(bare, path)...))
+	// Other tests may have put debug files in the cache, which perf does not see under --symfs.
+	flags = append([]string{"--buildid-dir", t.TempDir()}, flags...)
+	want, rows := script(t, perf, path, bare...), inScriptOrder(t, convert(t, append(flags, "--no-inline", path)...))
 	requireFramesOfPerf(t, "perfconv", stacksOf(rows), want)
 
 	inlined := printed(stacksOf(convert(t, append(flags, path)...)))
-	args := append(flags, "--unwind", path)
+	args := append([]string{"--unwind", path}, flags...)
 	for form, small := range map[string]string{"file": produce(t, "perfinject", args...), "pipe": save(t, run(t, "perfinject", args...).stdout)} {
 		var stacks [][]string
 		for _, sample := range script(t, perf, small, bare...) {

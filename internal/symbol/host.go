@@ -4,6 +4,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/perfpipe/perfpipe/internal/vdso"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
 
@@ -17,7 +18,7 @@ type host struct {
 }
 
 func newHost() *host {
-	h := &host{release: kernelRelease(), root: "/", vdso: sync.OnceValue(ownVDSO)}
+	h := &host{release: kernelRelease(), root: "/", vdso: sync.OnceValue(vdso.Own)}
 	h.name, _ = os.Hostname()
 	h.kernelID = sync.OnceValue(func() string { return notesID(location{h.root, "sys/kernel/notes"}) })
 	return h

@@ -1,9 +1,7 @@
 package symbol
 
 import (
-	"fmt"
 	"os"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,32 +13,6 @@ func kernelRelease() string {
 		return ""
 	}
 	return unix.ByteSliceToString(u.Release[:])
-}
-
-// ownVDSO returns the vDSO that is mapped into this process, or nil.
-func ownVDSO() []byte {
-	maps, _ := os.ReadFile("/proc/self/maps")
-	for line := range strings.Lines(string(maps)) {
-		if !strings.HasSuffix(line, " "+vdsoName+"\n") {
-			continue
-		}
-		var start, end int64
-		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil {
-			return nil
-		}
-		mem, err := os.Open("/proc/self/mem")
-		if err != nil {
-			return nil
-		}
-		image := make([]byte, end-start)
-		_, err = mem.ReadAt(image, start)
-		_ = mem.Close()
-		if err != nil {
-			return nil
-		}
-		return image
-	}
-	return nil
 }
 
 // identify compares an open file with the inode that the kernel recorded.

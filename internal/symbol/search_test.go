@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/perfpipe/perfpipe/internal/testenv"
+	"github.com/perfpipe/perfpipe/internal/vdso"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
 
@@ -201,7 +202,7 @@ func TestBinariesAreSharedByBuildID(t *testing.T) {
 }
 
 func TestVDSO(t *testing.T) {
-	own := ownVDSO()
+	own := vdso.Own()
 	if own == nil {
 		t.Skip("this process has no vDSO")
 	}
