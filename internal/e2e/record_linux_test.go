@@ -407,6 +407,24 @@ func TestRecordReportsLostRecords(t *testing.T) {
 	}
 }
 
+// Each loss is in one piece, though the LOST record for it may come after the seam.
+func TestRecordCountsLossesAcrossPieces(t *testing.T) {
+	line := `for i in 1 2 3; do kill -STOP $PPID; "$@"; kill -USR2 $PPID; kill -CONT $PPID; sleep 0.1; done`
+	dir := record(t, "-m 1 --switch-output signal", append([]string{"sh", "-c", line, "sh"}, workload(t, "cruncher 100")...))
+	pieces := glob(t, dir+".2*")
+	var listed uint64
+	for _, piece := range pieces {
+		for _, s := range sessionInfo(t, piece).Streams {
+			listed += s.Lost
+		}
+	}
+	merged := produce(t, "perfmerge", pieces...)
+	doc, err := info.Read(bytes.NewReader(run(t, "perfconv", "--to", "info", merged).stdout))
+	if must(t, err); len(pieces) < 2 || listed == 0 || doc.Totals.Lost != listed {
+		t.Errorf("%d pieces list %d lost records, and hold %d", len(pieces), listed, doc.Totals.Lost)
+	}
+}
+
 func TestRecordPipeIsLive(t *testing.T) {
 	recorder := command(t, "perfrecord", recordArgs("-", "-q", workload(t, "cruncher 60000"))...)
 	stdout, err := recorder.StdoutPipe()
