@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/perfpipe/perfpipe/recorder/internal/host"
 )
 
 // terminateGrace is how long a command gets to act on SIGTERM before it is left to itself.
@@ -45,12 +46,11 @@ func newLauncher(cmd *exec.Cmd) (*launcher, error) {
 		return nil, &CommandError{err}
 	}
 	l := &launcher{cmd: cmd, calls: make(chan func())}
-	go func() {
-		runtime.LockOSThread() // and never unlocked, so that no other goroutine forks from it
+	host.Spawn(func() {
 		for call := range l.calls {
 			call()
 		}
-	}()
+	})
 	return l, l.call(func() error {
 		l.tid = unix.Gettid()
 		return nil

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
 )
 
@@ -65,7 +66,7 @@ func Open(c Config) (*Group, error) {
 	workers := make([]*worker, len(c.CPUs))
 	for i, cpu := range c.CPUs {
 		workers[i], opened[i] = &worker{group: g, index: i, requests: make(chan func(), 1)}, make(chan error, 1)
-		go workers[i].run(cpu, opened[i])
+		host.Spawn(func() { workers[i].run(cpu, opened[i]) })
 	}
 	var failure error
 	for i, w := range workers {

@@ -5,7 +5,6 @@ package capture
 import (
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -37,10 +36,7 @@ type worker struct {
 	stopped    bool
 }
 
-// run is the thread. It stays locked to the end, so that the runtime discards
-// it and no other goroutine inherits its affinity.
 func (w *worker) run(cpu int, opened chan<- error) {
-	runtime.LockOSThread()
 	host.Pin(cpu)
 	host.Hurry()
 	err := w.open(cpu)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/perfpipe/perfpipe/internal/cpulist"
 )
 
@@ -57,4 +59,14 @@ func FuzzKernelText(f *testing.F) {
 		}
 		parseCPUInfo(strings.NewReader(text))
 	})
+}
+
+func TestSpawnLeavesTheMainThreadAlone(t *testing.T) {
+	tids := make(chan int)
+	for range 200 {
+		Spawn(func() { tids <- unix.Gettid() })
+		if <-tids == unix.Getpid() {
+			t.Fatal("the function ran on the main thread")
+		}
+	}
 }

@@ -2,9 +2,30 @@
 
 package host
 
-import "golang.org/x/sys/unix"
+import (
+	"runtime"
 
-// These change the calling thread, which must stay locked to its goroutine for good.
+	"golang.org/x/sys/unix"
+)
+
+// Spawn runs f on a thread of its own, which ends with it, so that f may call Pin
+// and Hurry. It is never the main thread, which cannot end, and whose affinity
+// and priority pass for the process's.
+func Spawn(f func()) {
+	locked := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() == unix.Getpid() {
+			Spawn(f) // which cannot get this thread while it is held
+			runtime.UnlockOSThread()
+			close(locked)
+			return
+		}
+		close(locked)
+		f()
+	}()
+	<-locked
+}
 
 // Pin binds the thread to cpu, unless that is outside its cpuset: a ring can be
 // drained from anywhere, only at a higher cost.

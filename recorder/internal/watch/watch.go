@@ -11,7 +11,6 @@ package watch
 import (
 	"errors"
 	"io/fs"
-	"runtime"
 	"sync"
 	"time"
 
@@ -109,12 +108,13 @@ func (w *Watcher) Start(state *tasks.State, sink Sink) []perfdata.Timed {
 	if w.config.History > 0 {
 		w.ledger = ledger
 	}
-	w.thread.Go(w.run)
+	w.thread.Add(1)
+	host.Spawn(w.run)
 	return prologue
 }
 
 func (w *Watcher) run() {
-	runtime.LockOSThread()
+	defer w.thread.Done()
 	host.Hurry()
 	for {
 		err := w.waiter.Wait(time.Hour)
