@@ -91,6 +91,23 @@ func TestReadingResumesBehindGarbageOfAnyLength(t *testing.T) {
 	}
 }
 
+func TestWhatPerfWouldAbortOnIsLeftOut(t *testing.T) {
+	r := synth.New(synth.Attr, synth.Attr)
+	r.Sample(1, 1, 0x10)
+	for _, record := range []perfdata.Record{
+		perfdata.NewRecord(perfdata.TypeEventUpdate, 0, perfdata.NewWords(0, 9, 0)),
+		perfdata.NewRecord(perfdata.TypeStatRound, 0, perfdata.NewWords(0, 0)),
+	} {
+		c := readBytes(t, slices.Concat(r.Pipe(plain), record))
+		says(t, c.damage, record.Type().String(), "left out")
+		sameRecords(t, c.records, r.Records)
+	}
+	c := readBytes(t, slices.Concat(r.Pipe(plain), perfdata.IDIndexRecords([]perfdata.IDEntry{{ID: 9}, {ID: 2}})[0]))
+	if says(t, c.warnings, "ID_INDEX"); !slices.Equal(c.records[1].Record.IDIndex(), []perfdata.IDEntry{{ID: 2}}) {
+		t.Errorf("the index is %v", c.records[1].Record.IDIndex())
+	}
+}
+
 func TestEndlessDamageIsSummedUp(t *testing.T) {
 	r := simple(2)
 	c := readBytes(t, append(pipeHeader(r), bytes.Repeat(append(r.Bare(), 0xff), 5000)...))

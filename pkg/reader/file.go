@@ -66,13 +66,14 @@ func (r *Recording) openFile(name string, file *io.SectionReader) error {
 	if r.Session, err = h.events(); err != nil {
 		return fatal(name, int64(h.header.Attrs.Offset&(1<<63-1)), fmt.Errorf("without its attrs no record can be read: %w", err), remedyCopy)
 	}
-	if h.header.Has(perfdata.FeatureStat) && onlyCounts(r.Session) {
+	if h.header.Has(perfdata.FeatureStat) && onlyCounts(r.Session.Events) {
 		return errStatRecording(name)
 	}
 	data, err := r.readFeatures(h)
 	if err != nil {
 		return err
 	}
+	nameSimpleperfEvents(r.Session)
 	r.coverTracepoints(order == binary.BigEndian)
 	s, err := r.addStream(name, io.NewSectionReader(file, int64(data.Offset), int64(data.Size)), order, perfdata.OrderRounds)
 	if err != nil {

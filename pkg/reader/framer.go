@@ -176,7 +176,7 @@ func (f *framer) scan(b *perfdata.Batch, at int, ended bool) (framed, need int, 
 			continue
 		case size > len(data):
 			return at, size, nil
-		case !t.Known() && f.holdsRecords(data[:size]):
+		case mayHideRecords(t, size) && f.holdsRecords(data[:size]):
 			f.startGap(data, false)
 			continue
 		case !t.InHeader():

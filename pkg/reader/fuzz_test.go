@@ -25,12 +25,13 @@ func FuzzSingle(f *testing.F) {
 	for seed := range 3 {
 		r := synth.Random(seeded(seed), 6)
 		r.Add(0, append(perfdata.NewRecord(perfdata.TypeAuxtrace, 0, perfdata.NewWords(8, 0, 0, 0, 0)), "aux data"...))
+		r.Header.Set(129, []byte("event_type_info\x00name,2,7\x00"))
 		for _, data := range [][]byte{r.File(plain), r.Pipe(plain), r.File(compressed), r.Pipe(compressed), gzipped(f, r.Pipe(plain))} {
 			f.Add(data, uint8(seed))
 		}
 	}
-	f.Add([]byte("2ELIFREP\x00\x00\x00\x00\x00\x00\x00\x10\x00\x00\x00\x40\x00\x00\x00\x50"+string(make([]byte, 72))+
-		"\x00\x00\x00\x09\x00\x00\x00\x08"), uint8(0))
+	f.Add(bundled(f, "big-endian/pipe-z.data"), uint8(9))
+	f.Add(bundled(f, "big-endian/file.data"), uint8(0))
 	f.Fuzz(func(t *testing.T, data []byte, step uint8) {
 		whole := readBytes(t, data)
 		if whole.err != nil || len(data) < perfdata.PipeHeaderSize || data[8]|data[15] != perfdata.PipeHeaderSize {

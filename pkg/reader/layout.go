@@ -70,22 +70,25 @@ func (l *layout) place(t perfdata.Type) uint64 {
 // admit learns what a tool record says about the stream, and returns what is
 // fit to hand out of it, if anything.
 func (s *Stream) admit(r perfdata.Record, offset int64) (perfdata.Record, error) {
-	t := r.Type()
-	if t == perfdata.TypeIDIndex {
+	var fault error
+	switch t, l := r.Type(), &s.layout; {
+	case t == perfdata.TypeIDIndex:
 		return s.admitIndex(r, offset), nil
+	case t.InHeader():
+		if fault = l.admitHeader(r); fault != nil && t == perfdata.TypeAttr && !l.settled {
+			return nil, fatal(s.name, offset, fault, remedyIdentifier)
+		}
+	// perf would abort on these two.
+	case t == perfdata.TypeEventUpdate && len(l.events) > 1 && l.decoder.EventByID(perfdata.Words(r).At(2)) < 0:
+		fault = malformed("it belongs to no event")
+	case t >= perfdata.TypeStatConfig && t <= perfdata.TypeStatRound && !onlyCounts(l.events):
+		fault = malformed("it does not belong among samples")
 	}
-	if !t.InHeader() {
-		return r, nil
-	}
-	switch fault := s.layout.admitHeader(r); {
-	case fault == nil:
-		return r, nil
-	case t == perfdata.TypeAttr && !s.layout.settled:
-		return nil, fatal(s.name, offset, fault, remedyIdentifier)
-	default:
-		s.log.damage(s.name, offset, fmt.Errorf("a %v record is left out: %w", t, fault), remedyCopy)
+	if fault != nil {
+		s.log.damage(s.name, offset, fmt.Errorf("a %v record is left out: %w", r.Type(), fault), remedyCopy)
 		return nil, nil
 	}
+	return r, nil
 }
 
 // admitIndex counts the rings, and takes out the ids of no event, at which perf would abort.

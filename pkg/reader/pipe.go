@@ -41,7 +41,7 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 	has := func(kind perfdata.Type) bool {
 		return slices.ContainsFunc(s.peeked.Records, func(t perfdata.Timed) bool { return t.Record.Type() == kind })
 	}
-	if has(perfdata.TypeStatConfig) && onlyCounts(r.Session) {
+	if has(perfdata.TypeStatConfig) && onlyCounts(r.Session.Events) {
 		return errStatRecording(r.Name)
 	}
 	if len(s.peeked.Records) == 0 && inFeatures && !s.cutReported {

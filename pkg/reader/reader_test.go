@@ -125,15 +125,19 @@ func TestPayloadsAndUnknownThingsPassUntouched(t *testing.T) {
 func TestSimpleperfFile(t *testing.T) {
 	a := synth.Attr
 	a.SampleType = a.SampleType&^perfdata.SampleIdentifier | perfdata.SampleID
+	a.Type, a.Config = perfdata.PMURaw, 17
 	r := synth.New(a)
-	r.Header.Features = map[perfdata.Feature][]byte{128: []byte("symbols"), 129: []byte("simpleperf_version\x001\x00")}
+	r.Header.Features = map[perfdata.Feature][]byte{128: []byte("symbols"), 129: []byte("simpleperf_version\x001\x00event_type_info\x00raw-cpu-cycles,4,17\x00")}
 	const split, splitEnd = 32772, 32773
 	for _, header := range []uint64{split | 65535<<48, split | 1001<<48, splitEnd | 8<<48} {
 		r.Add(0, append(perfdata.Record(perfdata.NewWords(header)), bytes.Repeat([]byte("k"), int(header>>48)-8)...))
 	}
 	r.Mmap(0, 1, 0x1000, 0x1000, "/system/lib64/libc.so")
 	r.Sample(5, 1, 0x1010)
-	intact(t, readBytes(t, r.File(plain)), r.Records)
+	c := readBytes(t, r.File(plain))
+	if intact(t, c, r.Records); c.session.EventName(0) != "raw-cpu-cycles" {
+		t.Errorf("the event is named %s", c.session.EventName(0))
+	}
 }
 
 func TestEventsMayBeAddedInAPipe(t *testing.T) {

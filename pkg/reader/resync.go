@@ -83,8 +83,20 @@ func (f *framer) resumesAt(data []byte, skipped int64, ended bool) verdict {
 	return f.startsRun(data, 2, 1, ended)
 }
 
+// mayHideRecords picks the records whose size nothing else vouches for.
+func mayHideRecords(t perfdata.Type, size int) bool {
+	const longestUsual = 256
+	switch t {
+	case perfdata.TypeSample, perfdata.TypeAuxtrace, perfdata.TypeCompressed, perfdata.TypeCompressed2:
+		return false
+	case perfdata.TypeKsymbol, perfdata.TypeBPFEvent, perfdata.TypeTextPoke: // may end in stale bytes of the ring
+		return false
+	}
+	return !t.Known() || size > longestUsual && !t.InHeader()
+}
+
 // holdsRecords reports whether there is a run of records inside what passes for
-// one of an unknown type, as a stray byte before a true header does.
+// one, as a damaged size or a stray byte before a true header makes it.
 func (f *framer) holdsRecords(r perfdata.Record) bool {
 	for at := 1; at+perfdata.HeaderSize <= len(r); at++ {
 		if mayBeKnown(r[at:]) && f.startsRun(r[at:], 3, 3, true) == yes {

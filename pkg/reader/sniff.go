@@ -77,8 +77,8 @@ func isText(b []byte) bool {
 }
 
 // onlyCounts reports whether no event was set up to sample.
-func onlyCounts(s *perfdata.Session) bool {
-	return !slices.ContainsFunc(s.Events, func(e perfdata.Event) bool { return e.Attr.SamplePeriod != 0 })
+func onlyCounts(events []perfdata.Event) bool {
+	return !slices.ContainsFunc(events, func(e perfdata.Event) bool { return e.Attr.SamplePeriod != 0 })
 }
 
 func errStatRecording(name string) error {
