@@ -137,6 +137,22 @@ func TestPerf61ReadsThePublicRecordingsAfterCompat(t *testing.T) {
 	}
 }
 
+func TestPerfReadsAPipeThatCannotCarryEveryID(t *testing.T) {
+	t.Parallel()
+	r := synth.New()
+	var index []perfdata.IDEntry
+	for id := uint64(2); id < 9000; id++ {
+		r.Header.Events[0].IDs, index = append(r.Header.Events[0].IDs, id), append(index, perfdata.IDEntry{ID: id})
+	}
+	for _, record := range perfdata.IDIndexRecords(index) {
+		r.Add(0, record)
+	}
+	r.AddSample(0, perfdata.ModeUser, &perfdata.Sample{Stamp: perfdata.Stamp{Time: 1, ID: 8999}})
+	if n := perfCount(t, produce(t, "perfmerge", "--stream", save(t, r.File(writer.Options{})))); n != 1 {
+		t.Errorf("perf reads %d samples", n)
+	}
+}
+
 func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	t.Parallel()
 	const evil = "\x1b]0;x\x07\x7f\u009b2J\x9b\b"

@@ -8,8 +8,9 @@ import (
 const (
 	// Magic opens a little-endian recording; a big-endian one has it reversed.
 	Magic = "PERFILE2"
-	// PipeHeaderSize and FileHeaderSize follow the magic, and so tell the modes apart.
+	// PipeHeaderSize follows the magic in pipe mode.
 	PipeHeaderSize = 16
+	// FileHeaderSize follows it in file mode.
 	FileHeaderSize = 104
 	// SectionSize is the size of an encoded Section.
 	SectionSize = 16

@@ -106,9 +106,10 @@ func (d *Decoder) SwapBody(r Record, cpus int) bool {
 	case TypeEventUpdate:
 		kind := c.number(8, true)
 		c.number(8, true)
-		if kind == updateScale {
+		switch kind {
+		case updateScale:
 			c.number(8, true)
-		} else if kind == updateCPUs {
+		case updateCPUs:
 			c.cpuMap(true)
 		}
 	default:

@@ -125,7 +125,7 @@ func (c *compressedStream) feed(r perfdata.Record) {
 			payload = payload[:min(size, uint64(len(payload)))]
 		} else if len(r) == r.Size() {
 			c.stream.log.warn(c.stream.name, c.offset, errors.New("a COMPRESSED2 record misstates the size of its data, "+
-				"as some versions of perf do; the record's own size is used"), "")
+				"as some versions of perf do; the record's own size is used"))
 		}
 	}
 	if c.broken && !bytes.HasPrefix(payload, []byte(zstdMagic)) {

@@ -68,12 +68,12 @@ func (l *damageLog) overflows() bool {
 }
 
 // warn keeps one warning of each wording.
-func (l *damageLog) warn(file string, offset int64, cause error, remedy string) {
+func (l *damageLog) warn(file string, offset int64, cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	same := func(f *Fault) bool { return f.Err.Error() == cause.Error() }
 	if len(l.warnings) < maxFaults && !slices.ContainsFunc(l.warnings, same) {
-		l.warnings = append(l.warnings, &Fault{File: file, Offset: offset, Err: cause, Remedy: remedy})
+		l.warnings = append(l.warnings, &Fault{File: file, Offset: offset, Err: cause})
 	}
 }
 

@@ -80,7 +80,7 @@ func (r *Recording) openDirectory(dir string) error {
 	}
 	if r.expected.single && (!r.expected.unfinished || len(files) == 0) {
 		if len(files) > 0 {
-			r.log.warn(name, -1, fmt.Errorf("it is a recording by itself, so %d data.N files beside it are not read", len(files)), "")
+			r.log.warn(name, -1, fmt.Errorf("it is a recording by itself, so %d data.N files beside it are not read", len(files)))
 		}
 		return nil
 	}
@@ -118,7 +118,7 @@ func (r *Recording) streamFiles(dir string) ([]streamFile, error) {
 		if stat, err := os.Stat(path); err == nil && stat.Mode().IsRegular() {
 			files = append(files, streamFile{path, number, stat.Size()})
 		} else {
-			r.log.warn(path, -1, errors.New("it is not a regular file, and is not read"), "")
+			r.log.warn(path, -1, errors.New("it is not a regular file, and is not read"))
 		}
 	}
 	slices.SortFunc(files, func(a, b streamFile) int { return cmp.Compare(a.number, b.number) })
@@ -174,7 +174,7 @@ func (r *Recording) expect(dir string, files []streamFile) {
 		doc, err = info.Read(f)
 	}
 	if err != nil {
-		r.log.warn(path, -1, fmt.Errorf("it cannot be read, so a short stream may go unnoticed: %w", err), "")
+		r.log.warn(path, -1, fmt.Errorf("it cannot be read, so a short stream may go unnoticed: %w", err))
 		return
 	}
 	if doc.Complete != nil && !*doc.Complete && !e.unfinished {

@@ -192,7 +192,7 @@ func (r *Recording) readFeature(h *headerReader, f perfdata.Feature, entryAt uin
 		return err
 	}
 	if cpus, _ := r.Session.CPUs(); h.order == binary.BigEndian && !perfdata.SwapFeature(f, section, cpus) {
-		r.log.warn(h.name, int64(where.Offset), fmt.Errorf("%v cannot be converted from big-endian and is left out", f), "")
+		r.log.warn(h.name, int64(where.Offset), fmt.Errorf("%v cannot be converted from big-endian and is left out", f))
 		return nil
 	}
 	if f == perfdata.FeatureDirFormat && len(section) == 8 && perfdata.Words(section).At(0) == 0 {

@@ -257,7 +257,7 @@ func (f *framer) measure(data []byte) (perfdata.Type, int) {
 		limit = maxExpanded
 	}
 	if payload > limit {
-		f.stream.log.warn(f.stream.name, f.position(), fmt.Errorf("a %v record claims more than the limit of %d MiB", t, limit>>20), "")
+		f.stream.log.warn(f.stream.name, f.position(), fmt.Errorf("a %v record claims more than the limit of %d MiB", t, limit>>20))
 		return t, bad
 	}
 	if f.end >= 0 && int64(payload) > 2*lookahead && int64(payload) > f.end-f.offset && !f.stream.cutReported {
@@ -279,7 +279,7 @@ func (f *framer) check(r perfdata.Record) (native perfdata.Record, time uint64, 
 				return nil, 0, false
 			}
 			if !f.gap.open {
-				f.stream.log.warn(f.stream.name, f.position(), fmt.Errorf("%v records that cannot be converted from big-endian are left out", r.Type()), "")
+				f.stream.log.warn(f.stream.name, f.position(), fmt.Errorf("%v records that cannot be converted from big-endian are left out", r.Type()))
 			}
 			return nil, 0, true
 		}

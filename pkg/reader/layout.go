@@ -103,7 +103,7 @@ func (s *Stream) admitIndex(r perfdata.Record, offset int64) perfdata.Record {
 	if len(entries) == len(all) {
 		return r
 	}
-	s.log.warn(s.name, offset, errors.New("ids that belong to no event are left out of ID_INDEX"), "")
+	s.log.warn(s.name, offset, errors.New("ids that belong to no event are left out of ID_INDEX"))
 	if kept := perfdata.IDIndexRecords(entries); len(kept) == 1 {
 		return r[:copy(r, kept[0])]
 	}

@@ -193,9 +193,10 @@ func countRecords(t testing.TB, data []byte, b *perfdata.Batch) (n int) {
 func TestReadingAllocatesNothingPerRecord(t *testing.T) {
 	r := synth.Random(seeded(1), 50_000)
 	var b perfdata.Batch
+	var records int
 	for _, data := range [][]byte{r.File(plain), r.Pipe(plain), r.File(compressed)} {
-		if n := testing.AllocsPerRun(1, func() { countRecords(t, data, &b) }); n > float64(len(r.Records)/50) {
-			t.Errorf("%v allocations for %d records", n, len(r.Records))
+		if n := testing.AllocsPerRun(1, func() { records = countRecords(t, data, &b) }); n > float64(records/50) {
+			t.Errorf("%v allocations for %d records", n, records)
 		}
 	}
 }

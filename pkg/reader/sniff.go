@@ -23,7 +23,7 @@ func notARecording(name string, start []byte, wrapped bool) error {
 	switch {
 	case len(start) == 0:
 		seems, remedy = "it is empty", "the command that should have written it failed, or was killed before it wrote any record"
-	case has(perfdata.Magic) || strings.HasPrefix(perfdata.Magic, string(start)):
+	case has(perfdata.Magic[:min(len(start), len(perfdata.Magic))]):
 		seems, remedy = fmt.Sprintf("it is cut off after %d bytes, inside its header", len(start)), remedyCopy
 	case has("PERFFILE") || has("ELIFFREP"):
 		seems = "it is in the format that perf gave up in 2012"

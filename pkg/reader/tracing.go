@@ -40,7 +40,7 @@ func (r *Recording) coverTracepoints(bigEndian bool) {
 	if len(formats) > recorded {
 		s.Set(perfdata.FeatureTracingData, tracingData(formats, bigEndian))
 		r.log.warn(r.Name, -1, fmt.Errorf("the formats of %d tracepoints are missing: their samples are kept, but their fields cannot be decoded",
-			len(formats)-recorded), "")
+			len(formats)-recorded))
 	}
 }
 

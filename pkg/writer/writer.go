@@ -13,6 +13,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -30,6 +31,7 @@ type Writer struct {
 	out     *output
 	file    *fileLayout // nil in pipe mode
 	omitted []perfdata.Omission
+	sentIDs *perfdata.Decoder // set if a pipe could not carry all the ids
 
 	compress    bool
 	inPrologue  bool
@@ -54,6 +56,12 @@ func NewPipe(dst io.Writer, s *perfdata.Session, o Options) (*Writer, error) {
 		return nil, errors.Join(err, w.out.close())
 	}
 	w.omitted = omitted
+	if len(s.Events) == 1 { // only a sole event's ids may be left out
+		var sent perfdata.Session
+		if _ = sent.Apply(records[0]); len(sent.Events[0].IDs) < len(s.Events[0].IDs) { // its attr is well formed
+			w.sentIDs, _ = sent.Decoder() // one event always has one
+		}
+	}
 	w.out.plain(append([]byte(perfdata.Magic), perfdata.NewWords(perfdata.PipeHeaderSize)...))
 	for _, r := range records {
 		w.out.plain(r)
@@ -103,6 +111,16 @@ func (w *Writer) writeOther(t perfdata.Timed) error {
 			w.out.marked(r)
 			return nil
 		}
+	}
+	if kind == perfdata.TypeIDIndex && w.sentIDs != nil { // perf aborts on an id that it has not been sent
+		entries := slices.DeleteFunc(r.IDIndex(), func(e perfdata.IDEntry) bool { return w.sentIDs.EventByID(e.ID) < 0 })
+		for _, part := range perfdata.IDIndexRecords(entries) {
+			w.out.plain(part)
+		}
+		return nil
+	}
+	if kind == perfdata.TypeAttr {
+		w.sentIDs = nil
 	}
 	if needsPadding(r) {
 		r = perfdata.NewRecord(kind, r.Misc(), r[perfdata.HeaderSize:])
