@@ -3,6 +3,7 @@ package selection
 import (
 	"errors"
 	"path"
+	"regexp"
 	"strings"
 )
 
@@ -31,14 +32,14 @@ func parseEvents(lists []string) ([]eventPattern, error) {
 }
 
 // matches takes cycles for cycles:pp, cycles/freq=99/ and cpu_core/cycles/u too.
+// A guest's own event answers only to cycles:G, lest it be added to its host's.
 func (p eventPattern) matches(name string) bool {
-	spellings := []string{name}
-	if at := strings.LastIndexByte(name, ':'); at > 0 && strings.Trim(name[at+1:], "ukhpPGHSDIWebR") == "" {
-		spellings = append(spellings, name[:at])
-	}
-	if parts := strings.Split(name, "/"); len(parts) == 3 {
-		event, _, _ := strings.Cut(parts[1], ",")
-		spellings = append(spellings, parts[0], event, parts[0]+"/"+parts[1]+"/")
+	spellings := spellingsOf(name)
+	if m := guestEvent.FindStringSubmatch(name); m != nil {
+		spellings = nil
+		for _, spelling := range spellingsOf(m[1]) {
+			spellings = append(spellings, spelling+":G", spelling+":G"+m[2])
+		}
 	}
 	flat := strings.NewReplacer("/", "\x00") // so that a wildcard matches a slash
 	for _, spelling := range spellings {
@@ -47,4 +48,20 @@ func (p eventPattern) matches(name string) bool {
 		}
 	}
 	return false
+}
+
+// guestEvent matches NAME:G and NAME:G@PID.
+var guestEvent = regexp.MustCompile(`^(.+):G(@\d+)?$`)
+
+// spellingsOf returns a name with and without its modifiers and terms.
+func spellingsOf(name string) []string {
+	spellings := []string{name}
+	if at := strings.LastIndexByte(name, ':'); at > 0 && strings.Trim(name[at+1:], "ukhpPGHSDIWebR") == "" {
+		spellings = append(spellings, name[:at])
+	}
+	if parts := strings.Split(name, "/"); len(parts) == 3 {
+		event, _, _ := strings.Cut(parts[1], ",")
+		spellings = append(spellings, parts[0], event, parts[0]+"/"+parts[1]+"/")
+	}
+	return spellings
 }

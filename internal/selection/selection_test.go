@@ -54,13 +54,18 @@ func TestTimes(t *testing.T) {
 }
 
 func TestEvents(t *testing.T) {
-	names := []string{"cycles:ppp", "cpu_core/cycles/u", "cpu-clock/freq=99/GH", "cpu/event=1,umask=2/", "sched:sched_switch", "sched:sched_wakeup"}
+	names := []string{
+		"cycles:ppp", "cpu_core/cycles/u", "cpu-clock/freq=99/GH", "cpu/event=1,umask=2/", "sched:sched_switch", "sched:sched_wakeup",
+		"cpu-clock:G", "cpu-clock/freq=99/u:G@200",
+	}
 	for list, want := range map[string]string{
 		"cycles":                         "0 1",
 		"cycles:ppp":                     "0",
 		"cycles:u":                       "",
 		"cpu-clock":                      "2",
 		"cpu/event=1,umask=2/,cpu-clock": "2 3",
+		"cpu-clock:G":                    "6 7",
+		"cpu-clock:G@200":                "7",
 		"sched:*":                        "4 5",
 		"sched":                          "",
 		"*cycles*":                       "0 1",
