@@ -182,3 +182,12 @@ func TestManyInputs(t *testing.T) {
 		t.Errorf("the one binary has %d mappings", n)
 	}
 }
+
+func TestPprofOpensAnEmptySelection(t *testing.T) {
+	t.Parallel()
+	p := profileOf(t, "--event", "absent", bundled("group-6.1.data"))
+	// This is the first thing that pprof does with what it has read.
+	if must(t, profile.CompatibilizeSampleTypes([]*profile.Profile{p})); len(p.Sample) > 0 {
+		t.Errorf("%d samples", len(p.Sample))
+	}
+}

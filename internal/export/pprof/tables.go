@@ -68,6 +68,9 @@ func (w *Writer) addSampleTypes(p *profile.Profile) []int {
 		}
 		columns[i], p.SampleType = len(p.SampleType), append(p.SampleType, count, sum)
 	}
+	if len(events) == 0 { // none is selected; pprof refuses a profile with no types
+		p.SampleType = []*profile.ValueType{{Type: "samples", Unit: "count"}}
+	}
 	return columns
 }
 
