@@ -97,7 +97,7 @@ func (in *inputs) open(visit visitor, done func(string, *cli.Input)) error {
 			unreadable++
 			continue
 		}
-		if err := visit(in.describe(opened), opened); err != nil {
+		if err := visit(in.describe(path, opened), opened); err != nil {
 			return err
 		}
 		done(path, opened)
@@ -108,9 +108,9 @@ func (in *inputs) open(visit visitor, done func(string, *cli.Input)) error {
 	return nil
 }
 
-func (in *inputs) describe(opened *cli.Input) resolve.Input {
+func (in *inputs) describe(path string, opened *cli.Input) resolve.Input {
 	r := opened.Recording
-	input := resolve.Input{Source: opened, Name: r.Name, Dir: r.Dir, Labels: in.labels, Selection: in.selection}
+	input := resolve.Input{Source: opened, Name: r.Name, Dir: r.Dir, FinishedBy: cli.FinishedBy(path, r.Dir), Labels: in.labels, Selection: in.selection}
 	if in.many() {
 		input.Labels = append([]resolve.Label{{Key: sourceKey, Value: strings.ToValidUTF8(r.Name, "\uFFFD")}}, in.labels...)
 	}

@@ -110,7 +110,7 @@ func (f *filter) run(path string) error {
 		if err != nil {
 			return err
 		}
-		return f.write(in, map[int32]string{0: in.Recording.Dir})
+		return f.write(in, path, map[int32]string{0: in.Recording.Dir})
 	}
 	in, err := injectGuests(f.job, path, f.guests)
 	if err != nil {
@@ -120,12 +120,12 @@ func (f *filter) run(path string) error {
 	if !f.out.Seekable {
 		f.stages = append(f.stages, func(src flow.Source, _ *inject.Env) (flow.Source, error) { return in.ForPipe(src) })
 	}
-	return f.write(in, in.Dirs)
+	return f.write(in, path, in.Dirs)
 }
 
-// write takes each recording's directory by its machine.
-func (f *filter) write(in flow.Source, dirs map[int32]string) error {
-	f.env.Dir = dirs[0]
+// write takes the host's path, and each recording's directory by its machine.
+func (f *filter) write(in flow.Source, path string, dirs map[int32]string) error {
+	f.env.Dir, f.env.FinishedBy = dirs[0], cli.FinishedBy(path, dirs[0])
 	kernels := inject.KernelDirs{}
 	for _, pid := range slices.Sorted(maps.Keys(dirs)) {
 		kernels.Add(dirs[pid], pid)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/perfpipe/perfpipe/internal/testenv"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
@@ -207,5 +208,38 @@ func TestOwnRecordingsVDSOIsKept(t *testing.T) {
 	kept, ok := buildid.Cache{Dir: cache}.Find(id, buildid.VDSO)
 	if !ok || !slices.Equal(load(t, kept), load(t, filepath.Join(dir, "kcore_dir", "vdso"))) {
 		t.Errorf("the cache lacks the vDSO %q", id)
+	}
+}
+
+func TestBinaryOverwrittenInPlace(t *testing.T) {
+	testenv.PerfEvents(t)
+	dir := t.TempDir()
+	program, other, recording := rebuildable{filepath.Join(dir, "program")}, rebuildable{filepath.Join(dir, "other")}, filepath.Join(dir, "perf.data")
+	program.build(t, "before")
+	if !keepsInodes(t, program.path) {
+		t.Skip("inode numbers prove nothing on the temporary directory's file system")
+	}
+	testenv.Run(t, "perf", "record", "-B", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-o", recording, program.path)
+	other.build(t, "after")
+
+	// None of this changes what the program holds.
+	must(t, os.Link(program.path, filepath.Join(dir, "link")))
+	must(t, os.Chtimes(program.path, time.Time{}, time.Now().Add(time.Hour)))
+	old := save(t, load(t, recording))
+	must(t, os.Chtimes(old, time.Time{}, time.Unix(1, 0)))
+	for _, path := range []string{recording, old} {
+		if got := symbolsIn(convert(t, path), program.path); !slices.Contains(got, "before") {
+			t.Errorf("unchanged, the program has the names %q in %s", got, path)
+		}
+	}
+
+	must(t, os.WriteFile(program.path, load(t, other.path), 0o700))
+	if got := symbolsIn(convert(t, recording), program.path); slices.Contains(got, "after") {
+		t.Error("the names are the new program's")
+	}
+	injected := filepath.Join(dir, "injected.data")
+	mustSay(t, run(t, "perfinject", "-b", "-N", "-o", injected, recording).stderr, "warning", "written to since")
+	if id := listedIDs(t, injected)[program.path]; id != "" {
+		t.Errorf("it is listed as %s", id)
 	}
 }

@@ -26,7 +26,7 @@ type BuildIDs struct {
 // rebuilt while it ran, or those of two containers. The first to be mapped owns
 // the entry. The others have their ids written into their own MMAP2 records.
 func (o BuildIDs) Stage(src flow.Source, env *Env) (flow.Source, error) {
-	model, err := machine.New(src.Session())
+	model, err := env.newModel(src)
 	b := &buildIDs{
 		Source: src, BuildIDs: o, env: env, model: model,
 		files: map[*machine.File]*identity{}, paths: map[pathKey]*pathOwner{},

@@ -10,6 +10,7 @@ package inject
 
 import (
 	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/internal/machine"
 	"github.com/perfpipe/perfpipe/internal/symbol"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
@@ -24,8 +25,17 @@ type Env struct {
 	Report  flow.Reporter
 	// Dir is the input's directory, which may hold its kernel's files, or "".
 	Dir string
+	// FinishedBy is as in [machine.Model].
+	FinishedBy int64
 
 	cacheFailures int
+}
+
+// newModel returns the model with which a stage looks for the files of src.
+func (e *Env) newModel(src flow.Source) (*machine.Model, error) {
+	model, err := machine.New(src.Session())
+	model.FinishedBy = e.FinishedBy
+	return model, err
 }
 
 // A Stage wraps a source. It reports its totals when that source ends.

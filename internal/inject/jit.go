@@ -54,7 +54,7 @@ type jitLoad struct {
 // writes one ELF file for each dump, beside it and into the build-id cache, and
 // maps each function from that file at the time of its load.
 func JIT(src flow.Source, env *Env) (flow.Source, error) {
-	model, err := machine.New(src.Session())
+	model, err := env.newModel(src)
 	if err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ func (k KernelDirs) Keep(src flow.Source, env *Env) (flow.Source, error) {
 	if len(k) == 0 || !env.keeps() {
 		return src, nil
 	}
-	model, err := machine.New(src.Session())
+	model, err := env.newModel(src)
 	return &kernelFiles{Source: src, env: env, dirs: k, model: model}, err
 }
 

@@ -37,7 +37,7 @@ func Unwind(src flow.Source, env *Env) (flow.Source, error) {
 		return nil, err
 	}
 	u := &unwinder{src: src, env: env, session: src.Session().Clone(), chains: callchain.New(env.Store)}
-	if u.model, err = machine.New(src.Session()); err != nil {
+	if u.model, err = env.newModel(src); err != nil {
 		return nil, err
 	}
 	for i := range u.session.Events {

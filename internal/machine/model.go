@@ -17,6 +17,8 @@ import (
 type Model struct {
 	*flow.Header
 	Host *Machine
+	// FinishedBy is a time, in Unix ns, by which the recording had ended, or 0.
+	FinishedBy int64
 
 	guests   map[int32]*Machine
 	guestIDs map[uint64]guestID

@@ -27,6 +27,9 @@ func File(model *machine.Model, m machine.Mapping, place machine.Place) symbol.F
 		Path: f.Path, BuildID: model.BuildID(f), Start: m.Start,
 		Major: f.Major, Minor: f.Minor, Inode: f.Inode, Generation: f.Generation,
 	}
+	if file.BuildID == "" {
+		file.MappedBy = model.FinishedBy
+	}
 	if place.Thread != nil {
 		file.PID = place.Thread.Process.PID
 	}

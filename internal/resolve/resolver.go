@@ -50,6 +50,8 @@ type Input struct {
 	flow.Source
 	Name string
 	Dir  string // if it is a directory, which may hold its kernel's symbols
+	// FinishedBy is as in [machine.Model].
+	FinishedBy int64
 	// Live ends a batch at every round, so that results flow while it is recorded.
 	Live bool
 	// Extras and Addresses fill in those parts of a Batch.
@@ -64,6 +66,7 @@ func (r *Resolver) Resolve(in Input) error {
 	if err != nil {
 		return err
 	}
+	model.FinishedBy = in.FinishedBy
 	p := &pass{Resolver: r, input: in, model: model, counters: map[counterKey]uint64{}}
 	p.jit, p.jitIDs = jit.NewTracker(model, r.store, in.Dir), map[*jit.File]int32{}
 	r.chains.Start(model, in.Dir)

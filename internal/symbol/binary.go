@@ -12,6 +12,7 @@ type File struct {
 	Major, Minor  uint32
 	Inode         uint64
 	Generation    uint64 // of the inode, or 0
+	MappedBy      int64  // a time, in Unix ns, by which it had been mapped, or 0
 	Start         uint64 // of the mapping, or 0; tells a 32-bit process's vDSO from the usual one
 }
 

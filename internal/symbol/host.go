@@ -55,4 +55,5 @@ const (
 	unproven identity = iota
 	sameFile
 	otherFile
+	overwritten // the same inode, with later contents
 )

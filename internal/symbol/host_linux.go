@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"os"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -45,6 +46,15 @@ func identify(file *os.File, recorded File) identity {
 		return otherFile
 	}
 	return sameFile
+}
+
+// writtenSince reports whether a file's contents changed after a time in Unix ns.
+// Neither of its times shows that alone: a modification time can be set to
+// anything, and the inode's also moves when perf links the file into its cache.
+func writtenSince(file *os.File, since int64) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(int(file.Fd()), &stat) == nil &&
+		since < stat.Mtim.Nano() && stat.Mtim.Nano() <= stat.Ctim.Nano() && stat.Ctim.Nano() <= time.Now().UnixNano()
 }
 
 func generation(fd int) (uint32, bool) {

@@ -139,6 +139,8 @@ func (b *Binary) search() (*image, error) {
 			return s.imageOf(o, b.file.Path, places, roots), nil
 		case otherFile:
 			failure = moreTelling(failure, fmt.Errorf("%s is %w: it has been replaced since, and the recording has no build-id for it; pass a copy of the old file with --symfs", at, ErrMismatch))
+		case overwritten:
+			failure = moreTelling(failure, fmt.Errorf("%s is %w: it has been written to since, and the recording has no build-id for it; pass a copy of the old file with --symfs, or --symfs / if it is unchanged", at, ErrMismatch))
 		case unproven:
 			fallback = cmp.Or(fallback, o)
 		}
@@ -205,7 +207,11 @@ func (b *Binary) identify(o *object) identity {
 	if !b.store.host.isMachine(b.origin) || o.disk.acquire() != nil {
 		return unproven
 	}
-	return identify(o.disk.file, b.file)
+	found := identify(o.disk.file, b.file)
+	if found == sameFile && b.file.MappedBy != 0 && writtenSince(o.disk.file, b.file.MappedBy) {
+		return overwritten
+	}
+	return found
 }
 
 // runsOn is false if a kernel that uname calls arch is known not to run code for that machine.
