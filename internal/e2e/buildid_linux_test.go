@@ -242,4 +242,7 @@ func TestBinaryOverwrittenInPlace(t *testing.T) {
 	if id := listedIDs(t, injected)[program.path]; id != "" {
 		t.Errorf("it is listed as %s", id)
 	}
+	if got := symbolsIn(convert(t, injected), program.path); slices.Contains(got, "after") {
+		t.Error("after perfinject, the names are the new program's")
+	}
 }

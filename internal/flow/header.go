@@ -38,15 +38,22 @@ func EditAttr(r perfdata.Record, edit func(*perfdata.Attr)) error {
 // WithBuildID returns an MMAP or MMAP2 record as an MMAP2 that has a build-id
 // in place of an inode.
 func (h *Header) WithBuildID(r perfdata.Record, id string) perfdata.Record {
+	return h.EditMmap(r, func(m *perfdata.Mmap) {
+		if !m.V2 {
+			const readAndExecute, private = 5, 2
+			m.V2, m.Prot, m.Flags = true, readAndExecute, private
+		}
+		m.BuildID = id
+	})
+}
+
+// EditMmap returns a changed copy of an MMAP or MMAP2 record.
+func (h *Header) EditMmap(r perfdata.Record, edit func(*perfdata.Mmap)) perfdata.Record {
 	trailer, ok := h.Decoder.Trailer(r)
 	if !ok {
 		return r
 	}
 	m := r[:trailer.Offset].Mmap()
-	if !m.V2 {
-		const readAndExecute, private = 5, 2
-		m.V2, m.Prot, m.Flags = true, readAndExecute, private
-	}
-	m.BuildID = id
+	edit(&m)
 	return h.Events[trailer.Event].Attr.WithTrailer(m.Record(), trailer.Stamp)
 }

@@ -29,7 +29,7 @@ func (o BuildIDs) Stage(src flow.Source, env *Env) (flow.Source, error) {
 	model, err := env.newModel(src)
 	b := &buildIDs{
 		Source: src, BuildIDs: o, env: env, model: model,
-		files: map[*machine.File]*identity{}, paths: map[pathKey]*pathOwner{},
+		files: map[*machine.File]*identity{}, paths: map[pathKey]*pathOwner{}, overwritten: map[*machine.File]bool{},
 	}
 	b.hits = hitFinder{model: model, first: b.cover}
 	return b, err
@@ -43,6 +43,8 @@ type buildIDs struct {
 	hits  hitFinder
 	files map[*machine.File]*identity
 	paths map[pathKey]*pathOwner
+
+	overwritten map[*machine.File]bool
 
 	started, ended bool
 	pending, out   []perfdata.Timed
@@ -131,6 +133,10 @@ func (b *buildIDs) mmap(t *perfdata.Timed) error {
 		return nil
 	}
 	owner := b.owner(mapping, place)
+	if b.isOverwritten(mapping, place) {
+		// The output is newer than the file, so only another inode can still show that.
+		t.Record = b.model.EditMmap(t.Record, func(m *perfdata.Mmap) { m.Inode = ^m.Inode })
+	}
 	if f.MappedID != "" || !b.Mmap2 && (sameInode(f, owner.mapping.File) || b.model.BuildID(f) != "") {
 		return nil
 	}

@@ -52,6 +52,17 @@ func (b *buildIDs) identify(m machine.Mapping, place machine.Place) *identity {
 	return found
 }
 
+// isOverwritten is cheap enough to ask of every mapping, hit or not.
+func (b *buildIDs) isOverwritten(m machine.Mapping, place machine.Place) bool {
+	f := m.File
+	is, known := b.overwritten[f]
+	if !known {
+		is = b.Known[f.Path] == "" && b.env.Store.Binary(origin.Of(b.model, f.Machine, b.env.Dir), origin.File(b.model, m, place)).Overwritten()
+		b.overwritten[f] = is
+	}
+	return is
+}
+
 // statedID returns the id that the recording gives a file, or else the user, or "".
 func (b *buildIDs) statedID(f *machine.File) string {
 	recorded, known := b.model.BuildID(f), ""

@@ -1,6 +1,7 @@
 package symbol
 
 import (
+	"os"
 	"slices"
 	"strings"
 )
@@ -32,9 +33,9 @@ type Binary struct {
 	store *Store
 	pids  []int32
 
-	searched bool
-	image    *image
-	err      error
+	searched, overwritten bool
+	image                 *image
+	err                   error
 }
 
 // Binary returns the Binary for f, the same one for every process that maps it.
@@ -64,6 +65,16 @@ func (b *Binary) Found() bool {
 		b.image, b.err = b.search()
 	}
 	return b.image != nil
+}
+
+// Overwritten reports whether the file has its recorded inode but later
+// contents. For any other file that takes one stat.
+func (b *Binary) Overwritten() bool {
+	if b.file.MappedBy == 0 {
+		return false
+	}
+	info, err := os.Stat(b.file.Path)
+	return err == nil && info.ModTime().UnixNano() > b.file.MappedBy && !b.Found() && b.overwritten
 }
 
 // Err returns nil, or why the binary has no names and what would help. It

@@ -140,6 +140,7 @@ func (b *Binary) search() (*image, error) {
 		case otherFile:
 			failure = moreTelling(failure, fmt.Errorf("%s is %w: it has been replaced since, and the recording has no build-id for it; pass a copy of the old file with --symfs", at, ErrMismatch))
 		case overwritten:
+			b.overwritten = true
 			failure = moreTelling(failure, fmt.Errorf("%s is %w: it has been written to since, and the recording has no build-id for it; pass a copy of the old file with --symfs, or --symfs / if it is unchanged", at, ErrMismatch))
 		case unproven:
 			fallback = cmp.Or(fallback, o)
