@@ -156,5 +156,9 @@ func (j *Job) writeStats(status int, failure error) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(j.String("stats"), append(text, '\n'), 0o600)
+	if text = append(text, '\n'); j.String("stats") == "-" {
+		_, err = os.Stdout.Write(text)
+		return err
+	}
+	return os.WriteFile(j.String("stats"), text, 0o600)
 }

@@ -39,8 +39,8 @@ const (
 // CreateOutput opens what -o names, or stdout. The job commits it if the
 // command succeeds. It is refused if it is one of inputs, or a file in one.
 func (j *Job) CreateOutput(kind OutputKind, inputs []string) (*Output, error) {
-	if stats, err := os.Stat(j.String("stats")); err == nil && stats.Mode().IsRegular() && isInput(j.String("stats"), stats, inputs) {
-		return nil, Usagef("--stats %s is an input", j.String("stats"))
+	if err := checkStats(j.String("stats"), j.String("output"), inputs); err != nil {
+		return nil, err
 	}
 	out, err := Create(j.String("output"), inputs)
 	if err != nil {
@@ -52,6 +52,41 @@ func (j *Job) CreateOutput(kind OutputKind, inputs []string) (*Output, error) {
 	}
 	out.Seekable = out.Seekable && !j.Bool("stream")
 	return out, nil
+}
+
+// checkStats refuses, before any work is done, a --stats that would spoil an
+// input or the output, or that cannot be made.
+func checkStats(path, output string, inputs []string) error {
+	if path == "" {
+		return nil
+	}
+	stat, err := statOutput(path)
+	out, _ := statOutput(output) // nil matches nothing
+	parent, _ := os.Stat(filepath.Dir(path))
+	outParent, _ := os.Stat(filepath.Dir(output))
+	switch {
+	case err == nil && stat.Mode()&fs.ModeCharDevice != 0: // a terminal or /dev/null takes both
+	case os.SameFile(stat, out) || os.SameFile(parent, outParent) && filepath.Base(path) == filepath.Base(output):
+		return Usagef("--stats %s is the output: give it a file of its own", path)
+	case err == nil && stat.IsDir():
+		return Usagef("--stats %s is a directory: name a file", path)
+	case (err != nil || stat.Mode().IsRegular()) && isInput(path, stat, inputs):
+		return Usagef("--stats %s is an input", path)
+	case err != nil:
+		probe, err := scratch.Beside(path)
+		if err != nil {
+			return (&Output{name: path}).named(err)
+		}
+		scratch.Discard(probe)
+	}
+	return nil
+}
+
+func statOutput(path string) (fs.FileInfo, error) {
+	if path == "" || path == "-" {
+		return os.Stdout.Stat()
+	}
+	return os.Stat(path)
 }
 
 // Create opens an output that the caller commits or discards.

@@ -142,3 +142,19 @@ func TestEveryContainerGivesTheSameBytes(t *testing.T) {
 		}
 	}
 }
+
+func TestStatsNeverSpoilTheOutput(t *testing.T) {
+	t.Parallel()
+	dir, input := t.TempDir(), bundled("group-6.1.data")
+	out := filepath.Join(dir, "out")
+	for _, c := range []struct {
+		stats, output string
+		status        int
+	}{{out, out, 2}, {dir + "/./out", out, 2}, {"-", "-", 2}, {dir, out, 2}, {filepath.Join(dir, "absent", "stats"), out, 1}} {
+		r := try(t, nil, "perfmerge", "--stats", c.stats, "-o", c.output, input)
+		if left, _ := os.ReadDir(dir); r.status != c.status || len(left) > 0 {
+			t.Errorf("--stats %s -o %s: exit status %d, leaving %v\n%s", c.stats, c.output, r.status, left, r.stderr)
+		}
+	}
+	mustSay(t, string(run(t, "perfmerge", "--stats", "-", "-o", out, input).stdout), `"exit_status": 0`)
+}
