@@ -2,6 +2,7 @@ package perfdata
 
 import (
 	"encoding/binary"
+	"bytes"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -97,7 +98,7 @@ func parseTraceFormats(data []byte) (formats []TraceFormat, systemsAt int, err e
 	for n := count(); n > 0 && !c.short; n-- {
 		system(c.terminated())
 	}
-	if len(c.b) > 0 {
+	if len(bytes.TrimRight(c.b, "\x00")) > 0 { // more than padding
 		c.bytes(uint64(count())) // kallsyms
 		c.bytes(uint64(count())) // printk formats
 		if version >= "0.6" {
