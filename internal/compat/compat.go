@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/deferred"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -48,7 +49,7 @@ func Downgrade(src flow.Source, report flow.Reporter) (flow.Source, error) {
 	for i := range d.session.Events {
 		d.session.Events[i].Attr = d.addEvent(i)
 	}
-	for bit := range perfdata.FeatureBits {
+	for bit := range container.FeatureBits {
 		f := perfdata.Feature(bit)
 		if section, ok := d.session.Features[f]; ok {
 			if d.session.Features[f], ok = d.feature(f, section); !ok {
@@ -174,7 +175,7 @@ type watcher struct {
 // Watch returns src as it is, and suggests --compat if perf 6.1 could not read that.
 func Watch(src flow.Source, report flow.Reporter) flow.Source {
 	w := &watcher{Source: src, report: report}
-	if src.Session().AttrSize() > attrSize {
+	if container.AttrSize(src.Session()) > attrSize {
 		w.tell()
 	}
 	return w

@@ -125,7 +125,7 @@ func TestOnlyNewerFieldsChange(t *testing.T) {
 		r := synth.Random(rand.New(rand.NewPCG(seed, 0)), 20)
 		out, _ := downgrade(t, r)
 		before, _ := r.Header.Decoder()
-		after, err := out.Header.Decoder()
+		_, err := out.Header.Decoder()
 		if err != nil || len(out.Records) != len(r.Records) {
 			t.Fatalf("seed %d: %d of %d records, %v", seed, len(out.Records), len(r.Records), err)
 		}
@@ -137,7 +137,7 @@ func TestOnlyNewerFieldsChange(t *testing.T) {
 				s.BranchCounters = nil
 				want, _ = out.Header.Events[event].Attr.AppendSample(nil, want.Misc(), &s)
 			}
-			if _, ok := after.Check(got.Record); !ok || !bytes.Equal(got.Record, want) {
+			if !synth.WellFormed(out.Header, got.Record) || !bytes.Equal(got.Record, want) {
 				t.Fatalf("seed %d: record %d is\n%x, want\n%x", seed, i, got.Record, want)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -12,7 +13,7 @@ var le = binary.LittleEndian
 // feature returns a section as perf 6.1 can read it, if it can at all.
 func (d *downgrader) feature(f perfdata.Feature, section []byte) ([]byte, bool) {
 	switch {
-	case f >= perfdata.FeatureFirstNew:
+	case f >= container.FeatureFirstNew:
 		d.dropped.add(part{text: "the header's " + f.String()})
 		return nil, false
 	case f == perfdata.FeatureBPFProgInfo && len(section) > 0:
@@ -23,7 +24,7 @@ func (d *downgrader) feature(f perfdata.Feature, section []byte) ([]byte, bool) 
 
 func (d *downgrader) featureRecord(r perfdata.Record) perfdata.Record {
 	number, section := le.Uint64(r[perfdata.HeaderSize:]), r[perfdata.HeaderSize+8:]
-	if number >= uint64(perfdata.FeatureFirstNew) && len(section) == 0 {
+	if number >= uint64(container.FeatureFirstNew) && len(section) == 0 {
 		return nil // a newer perf's end marker; the writer has sent its own
 	}
 	section, ok := d.feature(perfdata.Feature(number), section)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -60,7 +61,7 @@ func (s *script) fold(t *testing.T) (users [][]uint64, report synth.Report) {
 	if src.Session().Events[0].Attr.Flags.Has(attrBits) || !s.Header.Events[0].Attr.Flags.Has(attrBits) {
 		t.Fatal("the bits must be cleared, and in a copy")
 	}
-	decoder, _ := src.Session().Decoder()
+	decoder, _ := framing.New(src.Session())
 	var newest uint64
 	err = flow.Each(src, func(records []perfdata.Timed) error {
 		for _, r := range records {

@@ -23,6 +23,7 @@ import (
 	"github.com/perfpipe/perfpipe/internal/machine"
 	"github.com/perfpipe/perfpipe/internal/origin"
 	"github.com/perfpipe/perfpipe/internal/symbol"
+	"github.com/perfpipe/perfpipe/internal/timeconv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -74,7 +75,7 @@ func (t *Tracker) Follow(record perfdata.Timed) *File {
 	case perfdata.TypeFinishedRound:
 		t.round++
 	case perfdata.TypeTimeConv:
-		t.clock.cycles = r.TimeConv()
+		t.clock.cycles = timeconv.Decode(r)
 	case perfdata.TypeMmap, perfdata.TypeMmap2:
 		if r.Mode() != perfdata.ModeKernel && r.Mode() != perfdata.ModeGuestKernel {
 			return t.mmap(t.model.MachineOf(r), r.Mmap(), record.Time)
@@ -201,7 +202,7 @@ func (t *Tracker) Warnings() (warnings []string) {
 // A clock turns a jitdump's times into the recording's.
 type clock struct {
 	header *flow.Header
-	cycles perfdata.TimeConv
+	cycles timeconv.Conv
 }
 
 // time gives 0 and false if the two clocks are not related.

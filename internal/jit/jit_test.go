@@ -15,6 +15,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/synth"
+	"github.com/perfpipe/perfpipe/internal/timeconv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -88,7 +89,7 @@ func sampleDump(flags uint64) []byte {
 func onDisk(t testing.TB, p parser, attr perfdata.Attr) (*File, string) {
 	header, _ := flow.NewHeader(synth.New(attr).Header)
 	path := filepath.Join(t.TempDir(), "file")
-	c := &clock{header: header, cycles: perfdata.TimeConv{Valid: true, Mult: 2, Zero: 100}}
+	c := &clock{header: header, cycles: timeconv.Conv{Valid: true, Mult: 2, Zero: 100}}
 	return &File{parser: p, clock: c, open: func() (*os.File, error) { return os.Open(path) }}, path
 }
 

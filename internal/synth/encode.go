@@ -2,9 +2,11 @@ package synth
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 
 	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/ordered"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/reader"
@@ -61,3 +63,24 @@ type merged struct {
 }
 
 func (m merged) Session() *perfdata.Session { return m.session }
+
+// PayloadSize returns how many bytes follow r outside its stated size.
+func PayloadSize(r perfdata.Record) int {
+	switch body := r[perfdata.HeaderSize:]; r.Type() {
+	case perfdata.TypeTracingData:
+		return int(binary.LittleEndian.Uint32(body))
+	case perfdata.TypeAuxtrace:
+		return int(binary.LittleEndian.Uint64(body))
+	}
+	return 0
+}
+
+// WellFormed reports whether a reader would accept r in a recording of session s.
+func WellFormed(s *perfdata.Session, r perfdata.Record) bool {
+	checker, err := framing.New(s)
+	if err != nil {
+		return false
+	}
+	_, ok := checker.Check(r)
+	return ok
+}

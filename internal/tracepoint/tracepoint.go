@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -55,7 +56,7 @@ type Format struct {
 
 // Formats returns the formats in a session's tracing data, by their attrs' Config.
 func Formats(s *perfdata.Session) map[uint64]*Format {
-	described, _ := s.TraceFormats() // the reader has refused damaged tracing data
+	described, _ := tracedata.Parse(s.Features[perfdata.FeatureTracingData]) // the reader has refused damaged tracing data
 	formats := map[uint64]*Format{}
 	for _, d := range described {
 		formats[d.ID] = Parse(d)
@@ -71,7 +72,7 @@ var (
 )
 
 // Parse reads a format file. common_type, which only repeats the event, is left out.
-func Parse(d perfdata.TraceFormat) *Format {
+func Parse(d tracedata.Format) *Format {
 	format := &Format{Name: strings.ToValidUTF8(d.Name, "_")}
 	text, _, _ := strings.Cut(d.Text, "\nprint fmt:")
 	for line := range strings.Lines(text) {
@@ -87,7 +88,7 @@ func Parse(d perfdata.TraceFormat) *Format {
 	return format
 }
 
-func parseField(line string, d perfdata.TraceFormat) (Field, bool) {
+func parseField(line string, d tracedata.Format) (Field, bool) {
 	m := fieldLine.FindStringSubmatch(line)
 	if m == nil {
 		return Field{}, false

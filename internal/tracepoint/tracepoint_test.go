@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 )
 
 func show(f *Field, raw []byte) string {
@@ -61,7 +61,7 @@ var (
 
 func TestFields(t *testing.T) {
 	for _, c := range fields {
-		format := Parse(perfdata.TraceFormat{Text: "format:\n\tfield:" + c.declaration + ";\t" + c.layout + "\n", LongSize: 8})
+		format := Parse(tracedata.Format{Text: "format:\n\tfield:" + c.declaration + ";\t" + c.layout + "\n", LongSize: 8})
 		if len(format.Fields) != 1 || format.Fields[0].Name != "v" {
 			t.Errorf("%s: got %+v", c.declaration, format)
 		} else if got := show(&format.Fields[0], sampleRaw); got != c.want {
@@ -71,7 +71,7 @@ func TestFields(t *testing.T) {
 }
 
 func TestBigEndian(t *testing.T) {
-	format := Parse(perfdata.TraceFormat{BigEndian: true, Text: "field:int a; offset:0; size:4; signed:1;\nfield:__data_loc char[] b; offset:4; size:4; signed:0;"})
+	format := Parse(tracedata.Format{BigEndian: true, Text: "field:int a; offset:0; size:4; signed:1;\nfield:__data_loc char[] b; offset:4; size:4; signed:0;"})
 	raw := append(binary.BigEndian.AppendUint32([]byte{0xff, 0xff, 0xfe, 0}, 3<<16|8), "hi\x00"...)
 	if got := show(&format.Fields[0], raw) + show(&format.Fields[1], raw); got != `-512"hi"` {
 		t.Errorf("got %s", got)
@@ -79,7 +79,7 @@ func TestBigEndian(t *testing.T) {
 }
 
 func TestFieldsThatAreNotUnderstoodAreCounted(t *testing.T) {
-	format := Parse(perfdata.TraceFormat{Text: "field:int a; offset:-1; size:4;\nfield:; offset:0; size:4;\n" +
+	format := Parse(tracedata.Format{Text: "field:int a; offset:-1; size:4;\nfield:; offset:0; size:4;\n" +
 		"field:__data_loc char[] c; offset:0; size:2;\nfield:int d; offset:0; size:4;\nprint fmt: \"\nfield: x\""})
 	if format.Skipped != 3 || len(format.Fields) != 1 {
 		t.Errorf("got %+v", format)
@@ -91,7 +91,7 @@ func FuzzParse(f *testing.F) {
 		f.Add("\tfield:"+c.declaration+";\t"+c.layout+"\n", sampleRaw, false, uint8(8))
 	}
 	f.Fuzz(func(t *testing.T, text string, raw []byte, big bool, longSize uint8) {
-		for _, field := range Parse(perfdata.TraceFormat{Text: text, BigEndian: big, LongSize: int(longSize)}).Fields {
+		for _, field := range Parse(tracedata.Format{Text: text, BigEndian: big, LongSize: int(longSize)}).Fields {
 			if data, ok := field.Bytes(raw); field.Name == "" || len(data) > len(raw) || ok && field.Shape == Number && field.Len(data) != 1 {
 				t.Fatalf("%+v has the bytes %x", field, data)
 			}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
 )
 
 // SampleType is a set of PERF_SAMPLE_* bits.
@@ -36,8 +38,6 @@ const (
 	SampleDataPageSize
 	SampleCodePageSize
 	SampleWeightStruct
-
-	sampleKnown = SampleWeightStruct<<1 - 1
 )
 
 // Has reports whether any of bits is set.
@@ -154,7 +154,7 @@ func ParseAttr(b []byte) (a Attr, size int, err error) {
 }
 
 // Size returns the smallest size, of at least 128 bytes, that holds a.
-func (a *Attr) Size() int { return baseAttrSize + align(len(a.Tail), 8) }
+func (a *Attr) Size() int { return baseAttrSize + codec.Align(len(a.Tail), 8) }
 
 // Append encodes a in size bytes, which must be at least a.Size().
 func (a *Attr) Append(b []byte, size int) []byte {

@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
 )
 
 // HostPID is the machine pid of the host's build-ids.
@@ -20,12 +22,12 @@ type BuildID struct {
 // BuildID decodes a BUILD_ID record.
 func (r Record) BuildID() BuildID {
 	c := r.body()
-	b := BuildID{Mode: r.Mode(), PID: c.i32()}
-	id, n := c.bytes(buildIDBytes), int(c.u32()&0xff)
+	b := BuildID{Mode: r.Mode(), PID: c.I32()}
+	id, n := c.Bytes(buildIDBytes), int(c.U32()&0xff)
 	if r.Misc()&misc15 != 0 && n < len(id) {
 		id = id[:n]
 	}
-	b.ID, b.Path = hex.EncodeToString(id), cString(c.b)
+	b.ID, b.Path = hex.EncodeToString(id), codec.CString(c.Rest)
 	return b
 }
 
@@ -33,7 +35,7 @@ func (r Record) BuildID() BuildID {
 func (b *BuildID) Record() Record {
 	id, n := buildIDField(b.ID)
 	body := le.AppendUint32(append(le.AppendUint32(nil, uint32(b.PID)), id[:]...), uint32(n))
-	return NewRecord(TypeBuildID, uint16(b.Mode)|misc15, appendName(body, b.Path))
+	return NewRecord(TypeBuildID, uint16(b.Mode)|misc15, codec.AppendName(body, b.Path))
 }
 
 // AddBuildID adds b to the session's table unless it is there.
@@ -53,26 +55,17 @@ func (s *Session) AddBuildID(b BuildID) {
 }
 
 func (s *Session) loadBuildIDs(table []byte) error {
+	const pathAt = HeaderSize + 4 + buildIDBytes + 4
 	for len(table) > 0 {
 		if len(table) < HeaderSize {
 			return fmt.Errorf("%w build-id table: it ends early", ErrMalformed)
 		}
 		size := Record(table).Size()
-		if size <= HeaderSize+types[TypeBuildID].body || size > len(table) {
+		if size <= pathAt || size > len(table) {
 			return fmt.Errorf("%w build-id table: an entry of %d bytes", ErrMalformed, size)
 		}
 		s.AddBuildID(Record(table[:size]).BuildID())
 		table = table[size:]
 	}
 	return nil
-}
-
-func (s *Session) buildIDTable() []byte {
-	var table []byte
-	for _, b := range s.BuildIDs {
-		entry := b.Record()
-		le.PutUint32(entry, 0) // in the table the type is unused
-		table = append(table, entry...)
-	}
-	return table
 }

@@ -3,6 +3,8 @@ package perfdata
 import (
 	"fmt"
 	"strings"
+
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 )
 
 var (
@@ -27,7 +29,7 @@ func (s *Session) EventName(i int) string {
 		return e.Name
 	}
 	if e.Attr.Type == PMUTracepoint {
-		formats, _ := s.TraceFormats() // those before a fault still name their events
+		formats, _ := tracedata.Parse(s.Features[FeatureTracingData]) // those before a fault still name their events
 		for _, f := range formats {
 			if f.ID == e.Attr.Config {
 				return f.System + ":" + f.Name
@@ -36,9 +38,6 @@ func (s *Session) EventName(i int) string {
 	}
 	return e.Attr.baseName() + e.Attr.modifiers()
 }
-
-// Clock reports whether the event's periods are nanoseconds of CPU time.
-func (a *Attr) Clock() bool { return a.Type == PMUSoftware && a.Config <= 1 }
 
 // Dummy reports whether the event exists only to carry sideband.
 func (a *Attr) Dummy() bool { return a.Type == PMUSoftware && a.Config == softwareDummyID }

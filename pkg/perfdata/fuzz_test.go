@@ -8,8 +8,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/container"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/internal/testenv"
+	"github.com/perfpipe/perfpipe/internal/timeconv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -34,7 +37,7 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, attrs []byte, kind uint8, misc uint16, body []byte) {
 		s := sessionOf(t, attrs)
-		d, err := s.Decoder()
+		d, err := framing.New(s)
 		if err != nil || len(body) > perfdata.MaxRecordSize-perfdata.HeaderSize {
 			return
 		}
@@ -44,7 +47,7 @@ func FuzzRecord(f *testing.F) {
 		decodeAsEveryType(r)
 		_ = s.Clone().Apply(r) // only a panic is a fault
 		if _, ok := d.Check(r); ok && r.Type() == perfdata.TypeSample {
-			checkSampleSurvives(t, s, d, r)
+			checkSampleSurvives(t, s, d.Decoder, r)
 		}
 	})
 }
@@ -52,7 +55,7 @@ func FuzzRecord(f *testing.F) {
 func sessionOf(t *testing.T, attrs []byte) *perfdata.Session {
 	s := &perfdata.Session{}
 	for len(s.Events) < 3 {
-		perfdata.SwapAttr(slices.Clone(attrs))
+		framing.SwapAttr(slices.Clone(attrs))
 		a, size, err := perfdata.ParseAttr(attrs)
 		if err != nil {
 			break
@@ -77,8 +80,7 @@ func decodeAsEveryType(r perfdata.Record) {
 	r.DeferredCallchain()
 	r.BuildID()
 	r.IDIndex()
-	r.PayloadSize()
-	if conv := r.TimeConv(); conv.Valid {
+	if conv := timeconv.Decode(r); conv.Valid {
 		conv.ToTime(conv.ToCycles(conv.Cycles))
 	}
 }
@@ -112,14 +114,14 @@ func realSections(t testing.TB, name string) map[perfdata.Feature][]byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h, err := perfdata.ParseFileHeader(data, le)
+	h, err := container.ParseFileHeader(data, le)
 	if err != nil {
 		t.Fatal(err)
 	}
 	sections, table := map[perfdata.Feature][]byte{}, data[h.Data.Offset+h.Data.Size:]
-	for bit := range perfdata.FeatureBits {
+	for bit := range container.FeatureBits {
 		if f := perfdata.Feature(bit); h.Has(f) {
-			sections[f], table = data[le.Uint64(table):][:le.Uint64(table[8:])], table[perfdata.SectionSize:]
+			sections[f], table = data[le.Uint64(table):][:le.Uint64(table[8:])], table[container.SectionSize:]
 		}
 	}
 	return sections
@@ -151,8 +153,8 @@ func FuzzFeature(f *testing.F) {
 	f.Add(uint8(perfdata.FeatureBPFProgInfo), append(btf(8, []byte("code")), make([]byte, 20)...))
 	f.Fuzz(func(t *testing.T, number uint8, section []byte) {
 		feature := perfdata.Feature(number)
-		_, _ = perfdata.ParseFileHeader(section, binary.BigEndian) // only a panic is a fault
-		perfdata.SwapFeature(feature, slices.Clone(section), 2)
+		_, _ = container.ParseFileHeader(section, binary.BigEndian) // only a panic is a fault
+		framing.SwapFeature(feature, slices.Clone(section), 2)
 		tracepoint := synth.Attr
 		tracepoint.Type, tracepoint.Config = perfdata.PMUTracepoint, 7
 		s := synth.New(synth.Attr, tracepoint).Header
@@ -167,15 +169,15 @@ func FuzzFeature(f *testing.F) {
 			t.Fatal(err)
 		}
 		fromFile, fromPipe := &perfdata.Session{Events: slices.Clone(s.Events)}, &perfdata.Session{}
-		sections := s.Sections()
-		for bit := range perfdata.FeatureBits {
+		sections := container.Sections(s)
+		for bit := range container.FeatureBits {
 			if section, ok := sections[perfdata.Feature(bit)]; ok {
 				if err := fromFile.Load(perfdata.Feature(bit), section); err != nil {
 					t.Fatalf("a section that we wrote is refused: %v", err)
 				}
 			}
 		}
-		records, _, err := s.PipeRecords()
+		records, _, err := container.PipeRecords(s)
 		for _, r := range records {
 			if err == nil {
 				err = fromPipe.Apply(r)

@@ -1,6 +1,10 @@
 package perfdata
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
+)
 
 // An IDEntry says where an event id was opened. CPU and TID are -1 for "any".
 type IDEntry struct {
@@ -18,14 +22,14 @@ const (
 // IDIndex decodes an ID_INDEX record.
 func (r Record) IDIndex() []IDEntry {
 	c := r.body()
-	n := c.u64()
-	first := cursor{b: c.array(n, idEntrySize)}
-	second := cursor{b: c.array(n, idEntryGuestSize)} // known only by the record's size
-	entries := make([]IDEntry, len(first.b)/idEntrySize)
+	n := c.U64()
+	first := codec.Cursor{Rest: c.Array(n, idEntrySize)}
+	second := codec.Cursor{Rest: c.Array(n, idEntryGuestSize)} // known only by the record's size
+	entries := make([]IDEntry, len(first.Rest)/idEntrySize)
 	for i := range entries {
 		entries[i] = IDEntry{
-			ID: first.u64(), Ring: first.u64(), CPU: int64(first.u64()), TID: int64(first.u64()),
-			MachinePID: int64(second.u64()), VCPU: int64(second.u64()),
+			ID: first.U64(), Ring: first.U64(), CPU: int64(first.U64()), TID: int64(first.U64()),
+			MachinePID: int64(second.U64()), VCPU: int64(second.U64()),
 		}
 	}
 	return entries
@@ -36,12 +40,12 @@ func IDIndexRecords(entries []IDEntry) []Record {
 	guests := slices.ContainsFunc(entries, func(e IDEntry) bool { return e.MachinePID != 0 })
 	var records []Record
 	for part := range slices.Chunk(entries, (MaxRecordSize-HeaderSize-8)/(idEntrySize+idEntryGuestSize)) {
-		b := appendWords(nil, uint64(len(part)))
+		b := codec.AppendWords(nil, uint64(len(part)))
 		for _, e := range part {
-			b = appendWords(b, e.ID, e.Ring, uint64(e.CPU), uint64(e.TID))
+			b = codec.AppendWords(b, e.ID, e.Ring, uint64(e.CPU), uint64(e.TID))
 		}
 		for i := 0; guests && i < len(part); i++ {
-			b = appendWords(b, uint64(part[i].MachinePID), uint64(part[i].VCPU))
+			b = codec.AppendWords(b, uint64(part[i].MachinePID), uint64(part[i].VCPU))
 		}
 		records = append(records, NewRecord(TypeIDIndex, 0, b))
 	}

@@ -1,8 +1,11 @@
 package perfdata
 
 import (
+	"errors"
 	"fmt"
 	"math"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
 )
 
 // Type is a record's type: enum perf_event_type below 64, perf's own from there.
@@ -61,40 +64,31 @@ const (
 	TypeSchedstatDomain
 )
 
-// types has each known type's name and the size of its body's fixed part.
-var types = [...]struct {
-	name string
-	body int
-}{
-	TypeMmap: {"MMAP", 32}, TypeLost: {"LOST", 16}, TypeComm: {"COMM", 8}, TypeExit: {"EXIT", 24},
-	TypeThrottle: {"THROTTLE", 24}, TypeUnthrottle: {"UNTHROTTLE", 24}, TypeFork: {"FORK", 24},
-	TypeRead: {"READ", 16}, TypeSample: {"SAMPLE", 0}, TypeMmap2: {"MMAP2", 64}, TypeAux: {"AUX", 24},
-	TypeItraceStart: {"ITRACE_START", 8}, TypeLostSamples: {"LOST_SAMPLES", 8}, TypeSwitch: {"SWITCH", 0},
-	TypeSwitchCPUWide: {"SWITCH_CPU_WIDE", 8}, TypeNamespaces: {"NAMESPACES", 16},
-	TypeKsymbol: {"KSYMBOL", 16}, TypeBPFEvent: {"BPF_EVENT", 16}, TypeCgroup: {"CGROUP", 8},
-	TypeTextPoke: {"TEXT_POKE", 12}, TypeAuxOutputHWID: {"AUX_OUTPUT_HW_ID", 8},
-	TypeCallchainDeferred: {"CALLCHAIN_DEFERRED", 16},
-
-	TypeAttr: {"HEADER_ATTR", 64}, TypeEventType: {"HEADER_EVENT_TYPE", 8}, TypeTracingData: {"TRACING_DATA", 4},
-	TypeBuildID: {"BUILD_ID", 28}, TypeFinishedRound: {"FINISHED_ROUND", 0}, TypeIDIndex: {"ID_INDEX", 8},
-	TypeAuxtraceInfo: {"AUXTRACE_INFO", 8}, TypeAuxtrace: {"AUXTRACE", 40}, TypeAuxtraceError: {"AUXTRACE_ERROR", 32},
-	TypeThreadMap: {"THREAD_MAP", 8}, TypeCPUMap: {"CPU_MAP", 4}, TypeStatConfig: {"STAT_CONFIG", 8},
-	TypeStat: {"STAT", 40}, TypeStatRound: {"STAT_ROUND", 16}, TypeEventUpdate: {"EVENT_UPDATE", 16},
-	TypeTimeConv: {"TIME_CONV", 24}, TypeFeature: {"HEADER_FEATURE", 8}, TypeCompressed: {"COMPRESSED", 0},
-	TypeFinishedInit: {"FINISHED_INIT", 0}, TypeCompressed2: {"COMPRESSED2", 8},
-	TypeBPFMetadata: {"BPF_METADATA", 8}, TypeSchedstatCPU: {"SCHEDSTAT_CPU", 8},
-	TypeSchedstatDomain: {"SCHEDSTAT_DOMAIN", 8},
+var typeNames = [...]string{
+	TypeMmap: "MMAP", TypeLost: "LOST", TypeComm: "COMM", TypeExit: "EXIT",
+	TypeThrottle: "THROTTLE", TypeUnthrottle: "UNTHROTTLE", TypeFork: "FORK", TypeRead: "READ",
+	TypeSample: "SAMPLE", TypeMmap2: "MMAP2", TypeAux: "AUX", TypeItraceStart: "ITRACE_START",
+	TypeLostSamples: "LOST_SAMPLES", TypeSwitch: "SWITCH", TypeSwitchCPUWide: "SWITCH_CPU_WIDE", TypeNamespaces: "NAMESPACES",
+	TypeKsymbol: "KSYMBOL", TypeBPFEvent: "BPF_EVENT", TypeCgroup: "CGROUP", TypeTextPoke: "TEXT_POKE",
+	TypeAuxOutputHWID: "AUX_OUTPUT_HW_ID", TypeCallchainDeferred: "CALLCHAIN_DEFERRED", TypeAttr: "HEADER_ATTR", TypeEventType: "HEADER_EVENT_TYPE",
+	TypeTracingData: "TRACING_DATA", TypeBuildID: "BUILD_ID", TypeFinishedRound: "FINISHED_ROUND", TypeIDIndex: "ID_INDEX",
+	TypeAuxtraceInfo: "AUXTRACE_INFO", TypeAuxtrace: "AUXTRACE", TypeAuxtraceError: "AUXTRACE_ERROR", TypeThreadMap: "THREAD_MAP",
+	TypeCPUMap: "CPU_MAP", TypeStatConfig: "STAT_CONFIG", TypeStat: "STAT", TypeStatRound: "STAT_ROUND",
+	TypeEventUpdate: "EVENT_UPDATE", TypeTimeConv: "TIME_CONV", TypeFeature: "HEADER_FEATURE", TypeCompressed: "COMPRESSED",
+	TypeFinishedInit: "FINISHED_INIT", TypeCompressed2: "COMPRESSED2", TypeBPFMetadata: "BPF_METADATA", TypeSchedstatCPU: "SCHEDSTAT_CPU",
+	TypeSchedstatDomain: "SCHEDSTAT_DOMAIN",
 }
 
 // Known reports whether t is one of this package's constants.
-func (t Type) Known() bool { return t < Type(len(types)) && types[t].name != "" }
+func (t Type) Known() bool { return t < Type(len(typeNames)) && typeNames[t] != "" }
 
 // FromKernel reports whether records of this type are laid out by an attr.
 func (t Type) FromKernel() bool { return t < TypeAttr }
 
+// String returns perf's name for t.
 func (t Type) String() string {
 	if t.Known() {
-		return types[t].name
+		return typeNames[t]
 	}
 	return fmt.Sprintf("type %d", uint32(t))
 }
@@ -137,7 +131,7 @@ type Record []byte
 // NewRecord builds a record around body, padded to a multiple of 8 bytes.
 // The result must not exceed MaxRecordSize.
 func NewRecord(t Type, misc uint16, body []byte) Record {
-	r := make(Record, align(HeaderSize+len(body), 8))
+	r := make(Record, codec.Align(HeaderSize+len(body), 8))
 	le.PutUint32(r, uint32(t))
 	le.PutUint16(r[4:], misc)
 	copy(r[HeaderSize:], body)
@@ -146,7 +140,7 @@ func NewRecord(t Type, misc uint16, body []byte) Record {
 
 // sized makes the header state r's length.
 func (r Record) sized() Record {
-	le.PutUint16(r[6:], uint16(len(r)))
+	codec.SetSize(r)
 	return r
 }
 
@@ -159,26 +153,10 @@ func (r Record) Misc() uint16 { return le.Uint16(r[4:]) }
 // Mode returns the header's CPU mode.
 func (r Record) Mode() Mode { return Mode(r[4] & 7) }
 
-// SetMode changes the header's CPU mode in place.
-func (r Record) SetMode(m Mode) { r[4] = r[4]&^7 | byte(m) }
-
 // Size returns the header's size, which leaves out any payload.
 func (r Record) Size() int { return int(le.Uint16(r[6:])) }
 
-// PayloadSize returns how many bytes follow the record outside Size.
-func (r Record) PayloadSize() uint64 {
-	c := r.body()
-	switch r.Type() {
-	case TypeTracingData:
-		return uint64(c.u32())
-	case TypeAuxtrace:
-		return c.u64()
-	default:
-		return 0
-	}
-}
-
-func (r Record) body() cursor { return cursor{b: r[HeaderSize:]} }
+func (r Record) body() codec.Cursor { return codec.Cursor{Rest: r[HeaderSize:]} }
 
 // A Timed is a record with the time that orders it. Time is 0 for a record
 // that takes effect when it is read: the tool's own, and synthesized sideband.
@@ -209,3 +187,6 @@ const (
 	// OrderNone promises nothing.
 	OrderNone
 )
+
+// ErrMalformed is wrapped by every error about bytes that break the format.
+var ErrMalformed = errors.New("malformed")

@@ -61,18 +61,6 @@ func TestALongIDIndexIsSplit(t *testing.T) {
 	same(t, got, entries)
 }
 
-func TestTimeConv(t *testing.T) {
-	conv := perfdata.TimeConv{Shift: 31, Mult: 878167266, Zero: math.MaxUint64 - 999, Valid: true}
-	same(t, conv.Record().TimeConv(), conv)
-	const cycles = 1<<60 + 12345 // beyond what floating point holds
-	if back := conv.ToCycles(conv.ToTime(cycles)); cycles-back > 3 {
-		t.Errorf("%d cycles came back as %d", uint64(cycles), back)
-	}
-	if old := perfdata.NewRecord(perfdata.TypeTimeConv, 0, perfdata.NewWords(1, 4, 10)).TimeConv(); old.ToTime(3) != 16 {
-		t.Errorf("the old form is %+v", old)
-	}
-}
-
 func TestAttrsOfEverySize(t *testing.T) {
 	for _, size := range []int{64, 72, 80, 96, 104, 112, 120, 128, 136, 144, 176, 4096} {
 		b := make([]byte, size+8)

@@ -3,6 +3,8 @@ package perfdata
 import (
 	"fmt"
 	"math/bits"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
 )
 
 // A Stamp says who produced a record, where and when: struct sample_id. Which
@@ -69,6 +71,9 @@ type Sample struct {
 	DataPageSize     uint64
 	CodePageSize     uint64
 	Aux              []byte
+	// Excess is what follows the last of Fields: padding, or a newer kernel's
+	// fields. Attr.AppendSample leaves it out.
+	Excess []byte
 }
 
 const (
@@ -82,94 +87,90 @@ const (
 
 func (t SampleType) count(of SampleType) int { return bits.OnesCount64(uint64(t & of)) }
 
-func (c *cursor) u64If(present bool) uint64 {
-	if present {
-		return c.u64()
-	}
-	return 0
-}
-
 // decodeSample follows the kernel's perf_output_sample, whose order is not
-// that of the bits. It returns the bytes that the layout leaves unexplained.
-func (l *layout) decodeSample(r Record, s *Sample) (rest []byte, ok bool) {
+// that of the bits.
+func (l *layout) decodeSample(r Record, s *Sample) bool {
 	t, c := l.SampleType, r.body()
 	if s.Fields != t { // else every field is either overwritten or still 0
 		*s = Sample{Fields: t}
 	}
-	s.ID = c.u64If(t.Has(SampleIdentifier))
-	s.IP = c.u64If(t.Has(SampleIP))
-	task := c.u64If(t.Has(SampleTID))
+	s.ID = c.U64If(t.Has(SampleIdentifier))
+	s.IP = c.U64If(t.Has(SampleIP))
+	task := c.U64If(t.Has(SampleTID))
 	s.PID, s.TID = int32(task), int32(task>>32)
-	s.Time = c.u64If(t.Has(SampleTime))
-	s.Addr = c.u64If(t.Has(SampleAddr))
+	s.Time = c.U64If(t.Has(SampleTime))
+	s.Addr = c.U64If(t.Has(SampleAddr))
 	if t.Has(SampleID) {
-		s.ID = c.u64()
+		s.ID = c.U64()
 	}
-	s.StreamID = c.u64If(t.Has(SampleStreamID))
-	s.CPU = int32(c.u64If(t.Has(SampleCPU)))
-	s.Period = c.u64If(t.Has(SamplePeriod))
+	s.StreamID = c.U64If(t.Has(SampleStreamID))
+	s.CPU = int32(c.U64If(t.Has(SampleCPU)))
+	s.Period = c.U64If(t.Has(SamplePeriod))
 	if t.Has(SampleRead) {
-		s.Read = c.readBlock(l.ReadFormat)
+		s.Read = readBlock(&c, l.ReadFormat)
 	}
 	if t.Has(SampleCallchain) {
-		s.Callchain = c.array(c.u64(), 8)
+		s.Callchain = c.Array(c.U64(), 8)
 	}
 	if t.Has(^(sampleFixed | SampleRead | SampleCallchain)) {
 		l.decodeSampleTail(&c, s)
 	}
-	return c.b, !c.short
+	if len(c.Rest)|len(s.Excess) != 0 {
+		s.Excess = c.Rest
+	}
+	return !c.Short
 }
 
-func (l *layout) decodeSampleTail(c *cursor, s *Sample) {
+func (l *layout) decodeSampleTail(c *codec.Cursor, s *Sample) {
 	t := l.SampleType
 	if t.Has(SampleRaw) {
-		s.Raw = c.bytes(uint64(c.u32()))
+		s.Raw = c.Bytes(uint64(c.U32()))
 	}
 	if t.Has(SampleBranchStack) {
-		n := c.u64()
-		s.BranchIndex = c.u64If(l.BranchSampleType&BranchHWIndex != 0)
-		s.Branches, s.BranchCounters = c.array(n, 24), nil
+		n := c.U64()
+		s.BranchIndex = c.U64If(l.BranchSampleType&BranchHWIndex != 0)
+		s.Branches, s.BranchCounters = c.Array(n, 24), nil
 		if l.branchCounters {
-			s.BranchCounters = c.array(n, 8)
+			s.BranchCounters = c.Array(n, 8)
 		}
 	}
-	if t.Has(SampleRegsUser) && !c.regs(&s.RegsUser, l.SampleRegsUser) {
+	if t.Has(SampleRegsUser) && !decodeRegs(c, &s.RegsUser, l.SampleRegsUser) {
 		s.Fields &^= sampleAfterRegsUser
 		return
 	}
 	if t.Has(SampleStackUser) {
-		s.Stack = c.bytes(c.u64())
-		s.StackUsed = c.u64If(len(s.Stack) > 0)
-		c.short = c.short || s.StackUsed > uint64(len(s.Stack))
+		s.Stack = c.Bytes(c.U64())
+		s.StackUsed = c.U64If(len(s.Stack) > 0)
+		c.Short = c.Short || s.StackUsed > uint64(len(s.Stack))
 	}
-	s.Weight = c.u64If(t.Has(SampleWeight | SampleWeightStruct))
-	s.DataSrc = c.u64If(t.Has(SampleDataSrc))
-	s.Transaction = c.u64If(t.Has(SampleTransaction))
-	if t.Has(SampleRegsIntr) && !c.regs(&s.RegsIntr, l.SampleRegsIntr) {
+	s.Weight = c.U64If(t.Has(SampleWeight | SampleWeightStruct))
+	s.DataSrc = c.U64If(t.Has(SampleDataSrc))
+	s.Transaction = c.U64If(t.Has(SampleTransaction))
+	if t.Has(SampleRegsIntr) && !decodeRegs(c, &s.RegsIntr, l.SampleRegsIntr) {
 		s.Fields &^= sampleAfterRegsIntr
 		return
 	}
-	s.PhysAddr = c.u64If(t.Has(SamplePhysAddr))
-	s.Cgroup = c.u64If(t.Has(SampleCgroup))
-	s.DataPageSize = c.u64If(t.Has(SampleDataPageSize))
-	s.CodePageSize = c.u64If(t.Has(SampleCodePageSize))
+	s.PhysAddr = c.U64If(t.Has(SamplePhysAddr))
+	s.Cgroup = c.U64If(t.Has(SampleCgroup))
+	s.DataPageSize = c.U64If(t.Has(SampleDataPageSize))
+	s.CodePageSize = c.U64If(t.Has(SampleCodePageSize))
 	if t.Has(SampleAux) {
-		s.Aux = c.bytes(c.u64())
+		s.Aux = c.Bytes(c.U64())
 	}
 }
 
 // regs reports whether the dump's length is known, which further ABI bits prevent.
-func (c *cursor) regs(r *Regs, mask uint64) bool {
-	*r = Regs{ABI: c.u64()}
+func decodeRegs(c *codec.Cursor, r *Regs, mask uint64) bool {
+	*r = Regs{ABI: c.U64()}
 	if r.ABI != 0 {
-		r.Values = c.array(uint64(bits.OnesCount64(mask)), 8)
+		r.Values = c.Array(uint64(bits.OnesCount64(mask)), 8)
 	}
 	if r.ABI&^3 == abiSIMD {
 		rest := *c
-		vectors, vectorWords, predicates, predicateWords := rest.u64(), rest.u64(), rest.u64(), rest.u64()
-		rest.array(vectors*vectorWords+predicates*predicateWords, 8)
-		if !rest.short && vectors|vectorWords|predicates|predicateWords < MaxRecordSize && r.ABI != abiSIMD {
-			r.ABI, r.SIMD = r.ABI&3, c.bytes(uint64(len(c.b)-len(rest.b)))
+		vectors, vectorWords, predicates, predicateWords := rest.U64(), rest.U64(), rest.U64(), rest.U64()
+		rest.Array(vectors*vectorWords+predicates*predicateWords, 8)
+		if !rest.Short && vectors|vectorWords|predicates|predicateWords < MaxRecordSize && r.ABI != abiSIMD {
+			r.ABI, r.SIMD = r.ABI&3, c.Bytes(uint64(len(c.Rest)-len(rest.Rest)))
 		}
 	}
 	return r.ABI < abiSIMD
@@ -177,15 +178,15 @@ func (c *cursor) regs(r *Regs, mask uint64) bool {
 
 func (f ReadFormat) count(of ReadFormat) int { return bits.OnesCount64(uint64(f & of)) }
 
-func (c *cursor) readBlock(f ReadFormat) Words {
-	start, n := c.b, uint64(1)
+func readBlock(c *codec.Cursor, f ReadFormat) Words {
+	start, n := c.Rest, uint64(1)
 	if f&ReadGroup != 0 {
-		n = c.u64()
-		c.short = c.short || n == 0 // a group has at least its leader
+		n = c.U64()
+		c.Short = c.Short || n == 0 // a group has at least its leader
 	}
-	c.array(uint64(f.count(ReadTimeEnabled|ReadTimeRunning)), 8)
-	c.array(n, uint64(8+8*f.count(ReadID|ReadLost)))
-	return start[:len(start)-len(c.b)]
+	c.Array(uint64(f.count(ReadTimeEnabled|ReadTimeRunning)), 8)
+	c.Array(n, uint64(8+8*f.count(ReadID|ReadLost)))
+	return start[:len(start)-len(c.Rest)]
 }
 
 // A Counter is one member's reading in a read block.
@@ -247,7 +248,7 @@ func (a *Attr) AppendSample(b []byte, misc uint16, s *Sample) ([]byte, error) {
 	}
 	block(SampleCallchain, uint64(s.Callchain.Len()), s.Callchain)
 	if t.Has(SampleRaw) {
-		n := align(4+len(s.Raw), 8) - 4
+		n := codec.Align(4+len(s.Raw), 8) - 4
 		b = append(append(le.AppendUint32(b, uint32(n)), s.Raw...), make([]byte, n-len(s.Raw))...)
 	}
 	if t.Has(SampleBranchStack) {

@@ -3,16 +3,17 @@ package perfdata_test
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
-func decoderFor(t testing.TB, attrs ...perfdata.Attr) *perfdata.Decoder {
+// decoderFor returns a decoder that can also check records.
+func decoderFor(t testing.TB, attrs ...perfdata.Attr) *framing.Checker {
 	t.Helper()
-	d, err := synth.New(attrs...).Header.Decoder()
+	d, err := framing.New(synth.New(attrs...).Header)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -143,7 +144,7 @@ func TestRecordsFindTheirEventAmongMixedLayouts(t *testing.T) {
 		if seed%2 == 0 { // ids too far apart for a table
 			r.Header.Events[0].IDs = append(r.Header.Events[0].IDs, 1<<40)
 		}
-		d, err := r.Header.Decoder()
+		d, err := framing.New(r.Header)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -173,29 +174,9 @@ func TestEventsMustHaveTheirIDsInOnePlace(t *testing.T) {
 	}
 }
 
-func TestASizeThatTakesInTheNextRecordIsRefused(t *testing.T) {
-	r := synth.New()
-	r.Sample(1, 1, 0x10)
-	r.Comm(2, 1, "name")
-	r.Mmap(3, 1, 0, 1, "/path")
-	r.Sideband(perfdata.Stamp{}, (&perfdata.Task{}).Record())
-	r.Add(0, (&perfdata.TimeConv{}).Record())
-	r.Add(0, perfdata.IDIndexRecords([]perfdata.IDEntry{{ID: 1}})[0])
-	d := decoderFor(t)
-	for _, timed := range r.Records {
-		with := func(excess []byte) bool {
-			_, ok := d.Check(perfdata.NewRecord(timed.Record.Type(), 0, slices.Concat([]byte(timed.Record[perfdata.HeaderSize:]), excess)))
-			return ok
-		}
-		if with(r.Records[0].Record) || !with(make([]byte, 64)) {
-			t.Errorf("%v: passes with a record: %v; with padding: %v", timed.Record.Type(), with(r.Records[0].Record), with(make([]byte, 64)))
-		}
-	}
-}
-
 func TestDecodingAllocatesNothing(t *testing.T) {
 	r := synth.Random(seeded(1), 200)
-	d, _ := r.Header.Decoder()
+	d, _ := framing.New(r.Header)
 	var s perfdata.Sample
 	if n := testing.AllocsPerRun(10, func() {
 		for _, timed := range r.Records {

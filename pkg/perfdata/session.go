@@ -3,7 +3,11 @@ package perfdata
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 )
 
 // An Event is one attr with the ids that its records carry.
@@ -51,58 +55,38 @@ func (s *Session) Set(f Feature, section []byte) {
 	s.Features[f] = section
 }
 
-// InHeader reports whether what a record of this type says belongs in a
-// file's header, and travels as a record only in a pipe.
-func (t Type) InHeader() bool {
-	return t == TypeAttr || t == TypeFeature || t == TypeTracingData || t == TypeBuildID
-}
-
-// The kinds of EVENT_UPDATE.
-const (
-	updateUnit = iota
-	updateScale
-	updateName
-	updateCPUs
-)
-
-// NamesEvent reports whether r is the kind of EVENT_UPDATE that names an event.
-func (r Record) NamesEvent() bool {
-	c := r.body()
-	return r.Type() == TypeEventUpdate && c.u64() == updateName
-}
-
-// Apply takes in a record that adds to the session: one whose type is
-// InHeader, or an EVENT_UPDATE. It ignores any other, and keeps none of r's bytes.
+// Apply takes in a record that adds to the session: HEADER_ATTR, HEADER_FEATURE,
+// TRACING_DATA, BUILD_ID or EVENT_UPDATE. It ignores any other, and keeps none of r's bytes.
 func (s *Session) Apply(r Record) error {
 	c := r.body()
 	switch r.Type() {
 	case TypeAttr:
-		attr, size, err := ParseAttr(c.b)
+		attr, size, err := ParseAttr(c.Rest)
 		if err != nil {
 			return err
 		}
 		if len(s.Events) == MaxEvents {
 			return fmt.Errorf("%w attrs: more than the limit of %d", ErrMalformed, MaxEvents)
 		}
-		s.Events = append(s.Events, Event{Attr: attr, IDs: Words(c.b[size:]).Values()})
+		s.Events = append(s.Events, Event{Attr: attr, IDs: Words(c.Rest[size:]).Values()})
 	case TypeFeature:
-		f := c.u64()
-		if f >= uint64(FeatureFirstNew) && len(c.b) == 0 {
+		f := c.U64()
+		if f >= uint64(featureEnd) && len(c.Rest) == 0 {
 			return nil // the end marker
 		}
-		if f >= FeatureBits {
+		if f > math.MaxUint8 {
 			return fmt.Errorf("%w feature: number %d", ErrMalformed, f)
 		}
-		return s.Load(Feature(f), slices.Clone(c.b))
+		return s.Load(Feature(f), slices.Clone(c.Rest))
 	case TypeTracingData:
 		return s.Load(FeatureTracingData, slices.Clone(r[min(r.Size(), len(r)):]))
 	case TypeBuildID:
 		s.AddBuildID(r.BuildID())
 	case TypeEventUpdate:
-		kind, id := c.u64(), c.u64()
+		kind, id := c.U64(), c.U64()
 		for i := range s.Events {
-			if kind == updateName && slices.Contains(s.Events[i].IDs, id) {
-				s.Events[i].Name = cString(c.b)
+			if kind == codec.UpdateName && slices.Contains(s.Events[i].IDs, id) {
+				s.Events[i].Name = codec.CString(c.Rest)
 			}
 		}
 	}
@@ -125,8 +109,8 @@ func (s *Session) Load(f Feature, section []byte) error {
 	case FeatureBPFProgInfo, FeatureBPFBTF:
 		s.loadBPF(f, section)
 	case FeatureTracingData:
-		if _, err := (&Session{Features: map[Feature][]byte{f: section}}).TraceFormats(); err != nil {
-			return err
+		if _, err := tracedata.Parse(section); err != nil {
+			return fmt.Errorf("%w tracing data: %w", ErrMalformed, err)
 		}
 		s.Set(f, section)
 	case 0, FeatureAuxtrace, FeatureDirFormat, FeatureCompressed:
@@ -136,50 +120,18 @@ func (s *Session) Load(f Feature, section []byte) error {
 	return nil
 }
 
-// Sections returns every feature section as a file stores it.
-func (s *Session) Sections() map[Feature][]byte {
-	sections := map[Feature][]byte{}
-	maps.Copy(sections, s.Features)
-	if len(s.BuildIDs) > 0 {
-		sections[FeatureBuildID] = s.buildIDTable()
-	}
-	if len(s.Events) > 0 {
-		sections[FeatureEventDesc] = s.eventDesc()
-	}
-	return sections
-}
-
-// AttrSize returns the one size in which all of the session's attrs are written.
-func (s *Session) AttrSize() int {
-	size := baseAttrSize
-	for i := range s.Events {
-		size = max(size, s.Events[i].Attr.Size())
-	}
-	return size
-}
-
-func (s *Session) eventDesc() []byte {
-	size := s.AttrSize()
-	b := appendPair(nil, int32(len(s.Events)), int32(size))
-	for i, e := range s.Events {
-		b = le.AppendUint32(e.Attr.Append(b, size), uint32(len(e.IDs)))
-		b = appendWords(appendText(b, s.EventName(i)), e.IDs...)
-	}
-	return b
-}
-
 // loadEventDesc matches names to events by position, as perf does.
 func (s *Session) loadEventDesc(section []byte) error {
-	c := cursor{b: section}
-	n, size := c.u32(), uint64(c.u32())
+	c := codec.Cursor{Rest: section}
+	n, size := c.U32(), uint64(c.U32())
 	var names []string
-	for ; n > 0 && !c.short; n-- {
-		c.bytes(size)
-		ids := uint64(c.u32())
-		names = append(names, c.text())
-		c.array(ids, 8)
+	for ; n > 0 && !c.Short; n-- {
+		c.Bytes(size)
+		ids := uint64(c.U32())
+		names = append(names, c.Text())
+		c.Array(ids, 8)
 	}
-	if c.short {
+	if c.Short {
 		return fmt.Errorf("%w event names: the section ends early", ErrMalformed)
 	}
 	for i := range min(len(names), len(s.Events)) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -27,7 +28,7 @@ func TestRealFeaturesLoadAndSurviveAPipe(t *testing.T) {
 	load(t, s, perfdata.FeatureTracingData, tracingData(le))
 	cpus, _ := s.CPUs()
 	same(t, []any{s.Text(perfdata.FeatureArch), cpus, s.Cmdline()[1], s.EventName(0), s.Groups()[0].Members}, []any{"x86_64", 8, "record", "cpu-clock", 2})
-	records, omitted, err := s.PipeRecords()
+	records, omitted, err := container.PipeRecords(s)
 	piped := &perfdata.Session{}
 	for _, r := range records {
 		err = errors.Join(err, piped.Apply(r))
@@ -38,7 +39,7 @@ func TestRealFeaturesLoadAndSurviveAPipe(t *testing.T) {
 	same(t, piped.Events, s.Events)
 	same(t, piped.BuildIDs, s.BuildIDs)
 	for f, section := range s.Features {
-		listed := slices.ContainsFunc(omitted, func(o perfdata.Omission) bool { return o.What == f.String() })
+		listed := slices.ContainsFunc(omitted, func(o container.Omission) bool { return o.What == f.String() })
 		if empty := bytes.Count(section, []byte{0}) == len(section); !bytes.HasPrefix(piped.Features[f], section) && !listed && !empty {
 			t.Errorf("%v is lost without a word", f)
 		}
@@ -68,17 +69,17 @@ func TestWhatAPipeCannotCarryIsListed(t *testing.T) {
 	load(t, s, perfdata.FeatureBPFBTF, btf(1, make([]byte, 1<<16)))
 	load(t, s, perfdata.FeatureBPFBTF, btf(2, []byte("fits")))
 	load(t, s, perfdata.FeatureBPFBTF, btf(2, []byte("seen")))
-	records, omitted, _ := s.PipeRecords()
+	records, omitted, _ := container.PipeRecords(s)
 	piped := &perfdata.Session{}
 	for _, r := range records {
 		_ = piped.Apply(r) // what arrived is checked
 	}
-	if string(s.Sections()[200]) != "unknown" || len(omitted) != 2 || !bytes.Equal(piped.Features[perfdata.FeatureBPFBTF], btf(2, []byte("fits"))) {
+	if string(container.Sections(s)[200]) != "unknown" || len(omitted) != 2 || !bytes.Equal(piped.Features[perfdata.FeatureBPFBTF], btf(2, []byte("fits"))) {
 		t.Errorf("omitted %v; the BTF arrived as %q", omitted, piped.Features[perfdata.FeatureBPFBTF])
 	}
 	s = synth.New(synth.Attr, synth.Attr).Header
 	s.Events[1].IDs = make([]uint64, 9000)
-	if _, _, err := s.PipeRecords(); err == nil {
+	if _, _, err := container.PipeRecords(s); err == nil {
 		t.Error("ids that tell events apart were left out")
 	}
 }
@@ -86,12 +87,12 @@ func TestWhatAPipeCannotCarryIsListed(t *testing.T) {
 func TestACloneIsIndependent(t *testing.T) {
 	s := synth.New().Header
 	load(t, s, perfdata.FeatureBPFBTF, btf(1, []byte("first")))
-	clone, before := s.Clone(), s.Clone().Sections()
+	clone, before := s.Clone(), container.Sections(s.Clone())
 	load(t, clone, perfdata.FeatureBPFBTF, btf(2, []byte("second")))
 	clone.Events[0].Name = "other"
 	clone.AddBuildID(perfdata.BuildID{ID: "00", Path: "/a"})
 	clone.AddBuildID(perfdata.BuildID{ID: "00", Path: "/a"})
-	same(t, s.Sections(), before)
+	same(t, container.Sections(s), before)
 	same(t, len(clone.BuildIDs), 1)
 }
 

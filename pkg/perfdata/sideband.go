@@ -1,17 +1,14 @@
 package perfdata
 
-import "encoding/hex"
+import (
+	"encoding/hex"
 
-// The decoders in this file take a record that passed Decoder.Check; fields
-// that a shorter one lacks read as 0. The encoders leave the trailer to
+	"github.com/perfpipe/perfpipe/internal/codec"
+)
+
+// The decoders in this file take a record as package reader hands it out;
+// fields that a shorter one lacks read as 0. The encoders leave the trailer to
 // Attr.WithTrailer.
-
-// maxNameLen keeps a record with a name and a trailer within MaxRecordSize.
-const maxNameLen = 1 << 15
-
-func appendName(b []byte, name string) []byte {
-	return appendPadded(b, name[:min(len(name), maxNameLen)], 8)
-}
 
 func bitIf(set bool, bit uint16) uint16 {
 	if set {
@@ -42,37 +39,37 @@ func (r Record) Mmap() Mmap {
 	c := r.body()
 	m := Mmap{
 		Mode: r.Mode(), Data: r.Misc()&misc13 != 0, V2: r.Type() == TypeMmap2,
-		PID: c.i32(), TID: c.i32(), Start: c.u64(), Len: c.u64(), Pgoff: c.u64(),
+		PID: c.I32(), TID: c.I32(), Start: c.U64(), Len: c.U64(), Pgoff: c.U64(),
 	}
 	if m.V2 {
 		if r.Misc()&misc14 != 0 {
-			n := int(c.u32() & 0xff)
-			id := c.bytes(buildIDBytes)
+			n := int(c.U32() & 0xff)
+			id := c.Bytes(buildIDBytes)
 			m.BuildID = hex.EncodeToString(id[:min(n, len(id))])
 		} else {
-			m.Major, m.Minor, m.Inode, m.Generation = c.u32(), c.u32(), c.u64(), c.u64()
+			m.Major, m.Minor, m.Inode, m.Generation = c.U32(), c.U32(), c.U64(), c.U64()
 		}
-		m.Prot, m.Flags = c.u32(), c.u32()
+		m.Prot, m.Flags = c.U32(), c.U32()
 	}
-	m.Path = cString(c.b)
+	m.Path = codec.CString(c.Rest)
 	return m
 }
 
 // Record encodes m.
 func (m *Mmap) Record() Record {
 	t, misc := TypeMmap, uint16(m.Mode)|bitIf(m.Data, misc13)
-	b := appendWords(appendPair(nil, m.PID, m.TID), m.Start, m.Len, m.Pgoff)
+	b := codec.AppendWords(codec.AppendPair(nil, m.PID, m.TID), m.Start, m.Len, m.Pgoff)
 	if m.V2 {
 		t = TypeMmap2
 		if id, n := buildIDField(m.BuildID); n > 0 {
 			misc |= misc14
 			b = append(le.AppendUint32(b, uint32(n)), id[:]...)
 		} else {
-			b = appendWords(appendPair(b, int32(m.Major), int32(m.Minor)), m.Inode, m.Generation)
+			b = codec.AppendWords(codec.AppendPair(b, int32(m.Major), int32(m.Minor)), m.Inode, m.Generation)
 		}
-		b = appendPair(b, int32(m.Prot), int32(m.Flags))
+		b = codec.AppendPair(b, int32(m.Prot), int32(m.Flags))
 	}
-	return NewRecord(t, misc, appendName(b, m.Path))
+	return NewRecord(t, misc, codec.AppendName(b, m.Path))
 }
 
 func buildIDField(text string) (id [buildIDBytes]byte, n int) {
@@ -94,14 +91,14 @@ type Comm struct {
 // Comm decodes a COMM record.
 func (r Record) Comm() Comm {
 	c := r.body()
-	m := Comm{Exec: r.Misc()&misc13 != 0, PID: c.i32(), TID: c.i32()}
-	m.Name = cString(c.b)
+	m := Comm{Exec: r.Misc()&misc13 != 0, PID: c.I32(), TID: c.I32()}
+	m.Name = codec.CString(c.Rest)
 	return m
 }
 
 // Record encodes m.
 func (m *Comm) Record() Record {
-	return NewRecord(TypeComm, bitIf(m.Exec, misc13), appendName(appendPair(nil, m.PID, m.TID), m.Name))
+	return NewRecord(TypeComm, bitIf(m.Exec, misc13), codec.AppendName(codec.AppendPair(nil, m.PID, m.TID), m.Name))
 }
 
 // Task is a FORK or EXIT record.
@@ -119,7 +116,7 @@ func (r Record) Task() Task {
 	c := r.body()
 	return Task{
 		Exit: r.Type() == TypeExit, Existing: r.Misc()&misc13 != 0,
-		PID: c.i32(), ParentPID: c.i32(), TID: c.i32(), ParentTID: c.i32(), Time: c.u64(),
+		PID: c.I32(), ParentPID: c.I32(), TID: c.I32(), ParentTID: c.I32(), Time: c.U64(),
 	}
 }
 
@@ -129,8 +126,8 @@ func (t *Task) Record() Record {
 	if t.Exit {
 		kind = TypeExit
 	}
-	b := appendPair(appendPair(nil, t.PID, t.ParentPID), t.TID, t.ParentTID)
-	return NewRecord(kind, bitIf(t.Existing, misc13), appendWords(b, t.Time))
+	b := codec.AppendPair(codec.AppendPair(nil, t.PID, t.ParentPID), t.TID, t.ParentTID)
+	return NewRecord(kind, bitIf(t.Existing, misc13), codec.AppendWords(b, t.Time))
 }
 
 // Ksymbol is a KSYMBOL record: kernel code that came or went.
@@ -145,15 +142,15 @@ type Ksymbol struct {
 // Ksymbol decodes a KSYMBOL record.
 func (r Record) Ksymbol() Ksymbol {
 	c := r.body()
-	k := Ksymbol{Addr: c.u64(), Len: c.u32(), Kind: c.u16(), Removed: c.u16()&1 != 0}
-	k.Name = cString(c.b)
+	k := Ksymbol{Addr: c.U64(), Len: c.U32(), Kind: c.U16(), Removed: c.U16()&1 != 0}
+	k.Name = codec.CString(c.Rest)
 	return k
 }
 
 // Record encodes k.
 func (k *Ksymbol) Record() Record {
-	b := le.AppendUint16(le.AppendUint32(appendWords(nil, k.Addr), k.Len), k.Kind)
-	return NewRecord(TypeKsymbol, 0, appendName(le.AppendUint16(b, bitIf(k.Removed, 1)), k.Name))
+	b := le.AppendUint16(le.AppendUint32(codec.AppendWords(nil, k.Addr), k.Len), k.Kind)
+	return NewRecord(TypeKsymbol, 0, codec.AppendName(le.AppendUint16(b, bitIf(k.Removed, 1)), k.Name))
 }
 
 // Switch is a SWITCH or SWITCH_CPU_WIDE record. Its trailer names the task
@@ -168,7 +165,7 @@ type Switch struct {
 func (r Record) Switch() Switch {
 	s := Switch{Out: r.Misc()&misc13 != 0, Preempted: r.Misc()&misc14 != 0, CPUWide: r.Type() == TypeSwitchCPUWide}
 	if c := r.body(); s.CPUWide {
-		s.OtherPID, s.OtherTID = c.i32(), c.i32()
+		s.OtherPID, s.OtherTID = c.I32(), c.I32()
 	}
 	return s
 }
@@ -183,18 +180,18 @@ type Lost struct {
 // Lost decodes a LOST or LOST_SAMPLES record.
 func (r Record) Lost() Lost {
 	c, samples := r.body(), r.Type() == TypeLostSamples
-	return Lost{ID: c.u64If(!samples), Count: c.u64(), Filtered: samples && r.Misc()&misc15 != 0}
+	return Lost{ID: c.U64If(!samples), Count: c.U64(), Filtered: samples && r.Misc()&misc15 != 0}
 }
 
 // Cgroup decodes a CGROUP record.
 func (r Record) Cgroup() (id uint64, path string) {
 	c := r.body()
-	id = c.u64()
-	return id, cString(c.b)
+	id = c.U64()
+	return id, codec.CString(c.Rest)
 }
 
 // DeferredCallchain decodes a CALLCHAIN_DEFERRED record. The chain is borrowed.
 func (r Record) DeferredCallchain() (cookie uint64, chain Words) {
 	c := r.body()
-	return c.u64(), c.array(c.u64(), 8)
+	return c.U64(), c.Array(c.U64(), 8)
 }

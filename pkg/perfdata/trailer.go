@@ -1,6 +1,10 @@
 package perfdata
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
+)
 
 const trailerFields = SampleTID | SampleTime | SampleID | SampleStreamID | SampleCPU | SampleIdentifier
 
@@ -31,15 +35,15 @@ func (a *Attr) WithTrailer(r Record, s Stamp) Record {
 }
 
 func decodeTrailer(t SampleType, b []byte) (s Stamp) {
-	c := cursor{b: b}
-	task := c.u64If(t.Has(SampleTID))
+	c := codec.Cursor{Rest: b}
+	task := c.U64If(t.Has(SampleTID))
 	s.PID, s.TID = int32(task), int32(task>>32)
-	s.Time = c.u64If(t.Has(SampleTime))
-	s.ID = c.u64If(t.Has(SampleID))
-	s.StreamID = c.u64If(t.Has(SampleStreamID))
-	s.CPU = int32(c.u64If(t.Has(SampleCPU)))
+	s.Time = c.U64If(t.Has(SampleTime))
+	s.ID = c.U64If(t.Has(SampleID))
+	s.StreamID = c.U64If(t.Has(SampleStreamID))
+	s.CPU = int32(c.U64If(t.Has(SampleCPU)))
 	if t.Has(SampleIdentifier) {
-		s.ID = c.u64()
+		s.ID = c.U64()
 	}
 	return s
 }
@@ -47,14 +51,14 @@ func decodeTrailer(t SampleType, b []byte) (s Stamp) {
 // trailerFromFront returns where the trailer starts in the three record types
 // whose header some kernels overstate, leaving junk at the end; else 0.
 func trailerFromFront(r Record) int {
-	const nameAt, pokeBytesAt = 24, 20
+	const bpfEventEnd, nameAt, pokeBytesAt = 24, 24, 20
 	switch t := r.Type(); {
 	case t == TypeBPFEvent:
-		return HeaderSize + types[t].body
+		return bpfEventEnd
 	case t == TypeKsymbol && len(r) > nameAt:
-		return nameAt + align(bytes.IndexByte(r[nameAt:], 0)+1, 8)
+		return nameAt + codec.Align(bytes.IndexByte(r[nameAt:], 0)+1, 8)
 	case t == TypeTextPoke && len(r) >= pokeBytesAt:
-		return align(pokeBytesAt+int(le.Uint16(r[16:]))+int(le.Uint16(r[18:])), 8)
+		return codec.Align(pokeBytesAt+int(le.Uint16(r[16:]))+int(le.Uint16(r[18:])), 8)
 	}
 	return 0
 }

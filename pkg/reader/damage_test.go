@@ -7,15 +7,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/synth"
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/reader"
 )
 
 const stderrText = "[ perf record: Captured and wrote 0.000 MB - ]\n"
 
-func headerOf(t testing.TB, file []byte) perfdata.FileHeader {
-	h, err := perfdata.ParseFileHeader(file, le)
+func headerOf(t testing.TB, file []byte) container.FileHeader {
+	h, err := container.ParseFileHeader(file, le)
 	must(t, err)
 	return h
 }
@@ -25,7 +27,7 @@ func killed(t testing.TB, file []byte) []byte {
 	h := headerOf(t, file)
 	end := h.Data.Offset + h.Data.Size
 	h.Data.Size = 0
-	return append(h.Append(nil), file[perfdata.FileHeaderSize:end]...)
+	return append(h.Append(nil), file[container.FileHeaderSize:end]...)
 }
 
 func TestAKilledRecorderLosesNoRecord(t *testing.T) {
@@ -51,7 +53,7 @@ func TestTracepointsWithoutFormatsGetStandIns(t *testing.T) {
 	r.Sample(1, 1, 0x10)
 	for want, data := range map[string][]byte{"sched:sched_switch": r.File(plain), "unknown:tracepoint_316": killed(t, r.File(plain))} {
 		c := readBytes(t, data)
-		formats, err := c.session.TraceFormats()
+		formats, err := tracedata.Parse(c.session.Features[perfdata.FeatureTracingData])
 		if says(t, c.warnings, "formats of 1 tracepoints"); err != nil || len(formats) != 1 || formats[0].ID != 316 || c.session.EventName(0) != want {
 			t.Errorf("%s has the formats %+v, %v", c.session.EventName(0), formats, err)
 		}

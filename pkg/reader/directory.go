@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/info"
 	"github.com/perfpipe/perfpipe/internal/safefile"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -34,13 +35,13 @@ func directoryOf(path string) (string, bool) {
 		return "", false
 	}
 	defer f.Close()
-	start := make([]byte, perfdata.FileHeaderSize)
+	start := make([]byte, container.FileHeaderSize)
 	n, _ := io.ReadFull(f, start) // a short start is no directory's
 	order, size := parseMagic(start[:n])
-	if order == nil || size == perfdata.PipeHeaderSize {
+	if order == nil || size == container.PipeHeaderSize {
 		return "", false
 	}
-	header, err := perfdata.ParseFileHeader(start[:n], order)
+	header, err := container.ParseFileHeader(start[:n], order)
 	_, noKcore := os.Stat(filepath.Join(dir, "kcore_dir"))
 	return dir, err == nil && (header.Has(perfdata.FeatureDirFormat) || noKcore == nil)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/perfpipe/perfpipe/internal/container"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -14,14 +16,14 @@ type headerReader struct {
 	name   string
 	file   *io.SectionReader
 	order  binary.ByteOrder
-	header perfdata.FileHeader
+	header container.FileHeader
 	// budget is what may still be allocated. Honest sections do not overlap,
 	// so together they are no larger than the file.
 	budget uint64
 	cut    bool // the file ends before its records do
 }
 
-func (h *headerReader) read(s perfdata.Section) ([]byte, error) {
+func (h *headerReader) read(s container.Section) ([]byte, error) {
 	size := uint64(h.file.Size())
 	if s.Size > 0 && (s.Offset > size || s.Size > size-s.Offset) {
 		return nil, malformed("%d bytes at offset %d lie beyond the end of the file", s.Size, s.Offset)
@@ -37,8 +39,8 @@ func (h *headerReader) read(s perfdata.Section) ([]byte, error) {
 	return b, nil
 }
 
-func (h *headerReader) section(b []byte) perfdata.Section {
-	return perfdata.Section{Offset: h.order.Uint64(b), Size: h.order.Uint64(b[8:])}
+func (h *headerReader) section(b []byte) container.Section {
+	return container.Section{Offset: h.order.Uint64(b), Size: h.order.Uint64(b[8:])}
 }
 
 // openFile reads a file-mode header and adds the data section as a stream.
@@ -53,13 +55,13 @@ func (r *Recording) openFile(name string, file *io.SectionReader) error {
 	if h.order = order; order == nil {
 		return notARecording(name, start[:n], false)
 	}
-	if headerSize < perfdata.FileHeaderSize {
+	if headerSize < container.FileHeaderSize {
 		return fatal(name, 8, malformed("its header claims to be %d bytes long", headerSize), remedyCopy)
 	}
-	if h.header, err = perfdata.ParseFileHeader(start[:n], order); err != nil {
+	if h.header, err = container.ParseFileHeader(start[:n], order); err != nil {
 		return fatal(name, int64(n), err, remedyCopy)
 	}
-	if string(start[16:perfdata.FileHeaderSize]) == string(make([]byte, perfdata.FileHeaderSize-16)) {
+	if string(start[16:container.FileHeaderSize]) == string(make([]byte, container.FileHeaderSize-16)) {
 		return errNothingWritten(name)
 	}
 	r.expected.single = !h.header.Has(perfdata.FeatureDirFormat)
@@ -96,7 +98,7 @@ func errNothingWritten(name string) error {
 
 func (h *headerReader) events() (*perfdata.Session, error) {
 	entrySize, attrs := h.header.AttrEntrySize, h.header.Attrs
-	if entrySize <= perfdata.SectionSize || attrs.Size < entrySize || attrs.Size/entrySize > perfdata.MaxEvents {
+	if entrySize <= container.SectionSize || attrs.Size < entrySize || attrs.Size/entrySize > perfdata.MaxEvents {
 		return nil, malformed("%d bytes of attrs, %d bytes each (the limit is %d events)", attrs.Size, entrySize, perfdata.MaxEvents)
 	}
 	table, err := h.read(attrs)
@@ -105,9 +107,9 @@ func (h *headerReader) events() (*perfdata.Session, error) {
 	}
 	s, idsLeft := &perfdata.Session{}, uint64(maxIDs)
 	for ; uint64(len(table)) >= entrySize; table = table[entrySize:] {
-		idsAt := entrySize - perfdata.SectionSize
+		idsAt := entrySize - container.SectionSize
 		if h.order == binary.BigEndian {
-			perfdata.SwapAttr(table[:idsAt])
+			framing.SwapAttr(table[:idsAt])
 		}
 		attr, _, err := perfdata.ParseAttr(table[:idsAt])
 		if err != nil {
@@ -133,12 +135,12 @@ func (h *headerReader) events() (*perfdata.Session, error) {
 
 // readFeatures loads what can be had of the features, and returns the part of
 // the file that holds records.
-func (r *Recording) readFeatures(h *headerReader) (perfdata.Section, error) {
+func (r *Recording) readFeatures(h *headerReader) (container.Section, error) {
 	data, size := h.header.Data, uint64(h.file.Size())
-	if data.Offset < perfdata.FileHeaderSize || data.Offset > size && data.Size == 0 {
+	if data.Offset < container.FileHeaderSize || data.Offset > size && data.Size == 0 {
 		return data, fatal(h.name, 40, malformed("its records are said to start at offset %d", data.Offset), remedyCopy)
 	}
-	rest := perfdata.Section{Offset: min(data.Offset, size), Size: size - min(data.Offset, size)}
+	rest := container.Section{Offset: min(data.Offset, size), Size: size - min(data.Offset, size)}
 	switch {
 	case data.Size == 0:
 		r.log.damage(h.name, -1, malformed("the recorder was killed, or still runs: the file was never finished, so the "+
@@ -153,7 +155,7 @@ func (r *Recording) readFeatures(h *headerReader) (perfdata.Section, error) {
 	}
 	at, failed := data.Offset+data.Size, map[string][]perfdata.Feature{}
 	var causes []string
-	for bit := range perfdata.FeatureBits {
+	for bit := range container.FeatureBits {
 		f := perfdata.Feature(bit)
 		if !h.header.Has(f) {
 			continue
@@ -168,7 +170,7 @@ func (r *Recording) readFeatures(h *headerReader) (perfdata.Section, error) {
 			}
 			failed[cause] = append(failed[cause], f)
 		}
-		at += perfdata.SectionSize
+		at += container.SectionSize
 	}
 	for _, cause := range causes {
 		r.log.damage(h.name, int64(data.Offset+data.Size), malformed("the header sections %v are lost, but no record is: %s", failed[cause], cause), remedyCopy)
@@ -179,7 +181,7 @@ func (r *Recording) readFeatures(h *headerReader) (perfdata.Section, error) {
 var errCut = malformed("they lie beyond the end of the file")
 
 func (r *Recording) readFeature(h *headerReader, f perfdata.Feature, entryAt uint64) error {
-	var entry [perfdata.SectionSize]byte
+	var entry [container.SectionSize]byte
 	if n, _ := h.file.ReadAt(entry[:], int64(entryAt)); n < len(entry) {
 		return errCut
 	}
@@ -191,7 +193,7 @@ func (r *Recording) readFeature(h *headerReader, f perfdata.Feature, entryAt uin
 	if err != nil {
 		return err
 	}
-	if cpus, _ := r.Session.CPUs(); h.order == binary.BigEndian && !perfdata.SwapFeature(f, section, cpus) {
+	if cpus, _ := r.Session.CPUs(); h.order == binary.BigEndian && !framing.SwapFeature(f, section, cpus) {
 		r.log.warn(h.name, int64(where.Offset), fmt.Errorf("%v cannot be converted from big-endian and is left out", f))
 		return nil
 	}

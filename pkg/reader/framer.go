@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -179,7 +181,7 @@ func (f *framer) scan(b *perfdata.Batch, at int, ended bool) (framed, need int, 
 		case mayHideRecords(t, size) && f.holdsRecords(data[:size]):
 			f.startGap(data, false)
 			continue
-		case !t.InHeader():
+		case !container.InHeader(t):
 			l.refresh()
 		}
 		r := perfdata.Record(data[:size:size])
@@ -191,7 +193,7 @@ func (f *framer) scan(b *perfdata.Batch, at int, ended bool) (framed, need int, 
 		if l.bigEndian {
 			copy(r, native)
 		}
-		if time == perfdata.NoTime {
+		if time == framing.NoTime {
 			time = l.place(t)
 		}
 		if time != 0 {
@@ -217,7 +219,7 @@ func (f *framer) scan(b *perfdata.Batch, at int, ended bool) (framed, need int, 
 // scanSamples is scan's fast way through what nearly all records are.
 func (l *layout) scanSamples(b *perfdata.Batch, at int) int {
 	var size int
-	if b.Records, size = l.decoder.AppendSamples(b.Records, b.Data[at:]); size > 0 {
+	if b.Records, size = l.checker.AppendSamples(b.Records, b.Data[at:]); size > 0 {
 		l.last = b.Records[len(b.Records)-1].Time
 	}
 	return at + size
@@ -273,8 +275,8 @@ func (f *framer) check(r perfdata.Record) (native perfdata.Record, time uint64, 
 	if l.bigEndian {
 		f.scratch = append(f.scratch[:0], r...)
 		r = f.scratch
-		r.SwapHeader()
-		if !l.decoder.SwapBody(r[:r.Size()], l.cpus) {
+		framing.SwapHeader(r)
+		if !l.checker.SwapBody(r[:r.Size()], l.cpus) {
 			if r.Type().FromKernel() && r.Type().Known() {
 				return nil, 0, false
 			}
@@ -284,7 +286,7 @@ func (f *framer) check(r perfdata.Record) (native perfdata.Record, time uint64, 
 			return nil, 0, true
 		}
 	}
-	time, ok = l.decoder.Check(r)
+	time, ok = l.checker.Check(r)
 	return r, time, ok
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -34,7 +35,7 @@ func FuzzSingle(f *testing.F) {
 	f.Add(bundled(f, "big-endian/file.data"), uint8(0))
 	f.Fuzz(func(t *testing.T, data []byte, step uint8) {
 		whole := readBytes(t, data)
-		if whole.err != nil || len(data) < perfdata.PipeHeaderSize || data[8]|data[15] != perfdata.PipeHeaderSize {
+		if whole.err != nil || len(data) < container.PipeHeaderSize || data[8]|data[15] != container.PipeHeaderSize {
 			return
 		}
 		if pieces := readFrom(t, &trickle{data, 1 + int(step)}); whole.damage == "" {

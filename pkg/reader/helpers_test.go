@@ -77,8 +77,8 @@ func drain(t testing.TB, r *reader.Recording, err error, batchSize int) (c conte
 			}
 			for _, timed := range b.Records {
 				r := timed.Record
-				if uint64(len(r)) != uint64(r.Size())+r.PayloadSize() {
-					t.Fatalf("a %v record of %d bytes says that it has %d+%d", r.Type(), len(r), r.Size(), r.PayloadSize())
+				if len(r) != r.Size()+synth.PayloadSize(r) {
+					t.Fatalf("a %v record of %d bytes says that it has %d+%d", r.Type(), len(r), r.Size(), synth.PayloadSize(r))
 				}
 				c.records = append(c.records, perfdata.Timed{Time: timed.Time, Record: slices.Clone(r)})
 			}

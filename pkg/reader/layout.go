@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -13,8 +15,8 @@ import (
 type layout struct {
 	events    []perfdata.Event // shared between streams, so only ever appended to
 	groups    []perfdata.Group
-	decoder   *perfdata.Decoder
-	stale     bool // events or groups have changed since the decoder was made
+	checker   *framing.Checker
+	stale     bool // events or groups have changed since the checker was made
 	settled   bool // the header is over, so a change is a late one
 	cpus      int
 	bigEndian bool
@@ -35,7 +37,7 @@ func (l *layout) build() (err error) {
 	s.SetGroups(l.groups)
 	l.settled = len(l.events) > 0
 	l.allTimed = !slices.ContainsFunc(l.events, func(e perfdata.Event) bool { return !e.Attr.SampleType.Has(perfdata.SampleTime) })
-	l.decoder, err = s.Decoder()
+	l.checker, err = framing.New(&s)
 	l.stale = false
 	return err
 }
@@ -74,12 +76,12 @@ func (s *Stream) admit(r perfdata.Record, offset int64) (perfdata.Record, error)
 	switch t, l := r.Type(), &s.layout; {
 	case t == perfdata.TypeIDIndex:
 		return s.admitIndex(r, offset), nil
-	case t.InHeader():
+	case container.InHeader(t):
 		if fault = l.admitHeader(r); fault != nil && t == perfdata.TypeAttr && !l.settled {
 			return nil, fatal(s.name, offset, fault, remedyIdentifier)
 		}
 	// perf would abort on these two.
-	case t == perfdata.TypeEventUpdate && len(l.events) > 1 && l.decoder.EventByID(perfdata.Words(r).At(2)) < 0:
+	case t == perfdata.TypeEventUpdate && len(l.events) > 1 && l.checker.EventByID(perfdata.Words(r).At(2)) < 0:
 		fault = malformed("it belongs to no event")
 	case t >= perfdata.TypeStatConfig && t <= perfdata.TypeStatRound && !onlyCounts(l.events):
 		fault = malformed("it does not belong among samples")
@@ -94,7 +96,7 @@ func (s *Stream) admit(r perfdata.Record, offset int64) (perfdata.Record, error)
 // admitIndex counts the rings, and takes out the ids of no event, at which perf would abort.
 func (s *Stream) admitIndex(r perfdata.Record, offset int64) perfdata.Record {
 	all := r.IDIndex()
-	entries := slices.DeleteFunc(all, func(e perfdata.IDEntry) bool { return e.ID == 0 || s.layout.decoder.EventByID(e.ID) < 0 })
+	entries := slices.DeleteFunc(all, func(e perfdata.IDEntry) bool { return e.ID == 0 || s.layout.checker.EventByID(e.ID) < 0 })
 	for _, e := range entries {
 		if e.MachinePID == 0 && e.Ring < maxStreams && int64(e.Ring) >= s.rings.Load() {
 			s.rings.Store(int64(e.Ring) + 1)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -16,7 +17,7 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 	if err != nil {
 		return err
 	}
-	s.outer.offset = perfdata.PipeHeaderSize
+	s.outer.offset = container.PipeHeaderSize
 	if r.size > 0 {
 		s.outer.end = r.size
 	}
@@ -35,7 +36,7 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 		if faults := r.Damage(); len(faults) > 0 {
 			return fatal(r.Name, faults[0].Offset, malformed("no event's attr can be read: %v", faults[0].Err), faults[0].Remedy)
 		}
-		return fatal(r.Name, perfdata.PipeHeaderSize, malformed("the recording describes no event: its writer failed, or was killed, before it wrote any record"),
+		return fatal(r.Name, container.PipeHeaderSize, malformed("the recording describes no event: its writer failed, or was killed, before it wrote any record"),
 			"look at that command's messages")
 	}
 	has := func(kind perfdata.Type) bool {
@@ -59,7 +60,7 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 // takeHeader moves the header records that records starts with into the
 // session. Names in later EVENT_UPDATE records of the prologue count too.
 func (r *Recording) takeHeader(records []perfdata.Timed) []perfdata.Timed {
-	for len(records) > 0 && (records[0].Record.Type().InHeader() || records[0].Record.NamesEvent()) {
+	for len(records) > 0 && (container.InHeader(records[0].Record.Type()) || container.NamesEvent(records[0].Record)) {
 		_ = r.Session.Apply(records[0].Record) // the stream has tried it already
 		records = records[1:]
 	}
@@ -67,7 +68,7 @@ func (r *Recording) takeHeader(records []perfdata.Timed) []perfdata.Timed {
 		if t.Time != 0 || t.Record.Type() == perfdata.TypeFinishedRound {
 			break
 		}
-		if t.Record.NamesEvent() {
+		if container.NamesEvent(t.Record) {
 			_ = r.Session.Apply(t.Record) // a name cannot fail
 		}
 	}

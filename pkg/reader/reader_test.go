@@ -13,6 +13,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/reader"
@@ -114,7 +115,7 @@ func TestPayloadsAndUnknownThingsPassUntouched(t *testing.T) {
 	for _, data := range [][]byte{r.Pipe(plain), r.File(compressed)} {
 		c := readBytes(t, data)
 		intact(t, c, r.Records)
-		if c.session.Events[0].Attr != a || data[8] == perfdata.FileHeaderSize && string(c.session.Features[77]) != "a new feature" {
+		if c.session.Events[0].Attr != a || data[8] == container.FileHeaderSize && string(c.session.Features[77]) != "a new feature" {
 			t.Errorf("the session is %+v", c.session)
 		}
 	}
@@ -153,7 +154,7 @@ func TestEventsMayBeAddedInAPipe(t *testing.T) {
 	c := readBytes(t, slices.Concat(first.Pipe(plain), misfit, first.Bare()))
 	says(t, c.damage, "HEADER_ATTR record is left out")
 	sameRecords(t, c.records, slices.Repeat(first.Records, 2))
-	refused(t, readBytes(t, slices.Concat(pipeHeader(first)[:perfdata.PipeHeaderSize+8+128+8], misfit)), "cannot be told from", "--sample-identifier")
+	refused(t, readBytes(t, slices.Concat(pipeHeader(first)[:container.PipeHeaderSize+8+128+8], misfit)), "cannot be told from", "--sample-identifier")
 }
 
 func TestALivePipeIsNotReadBeyondARound(t *testing.T) {

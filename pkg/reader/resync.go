@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -41,7 +43,7 @@ func (f *framer) startGap(data []byte, cut bool) {
 	if cut && f.passCompressed && isCompressed(t) {
 		f.cutRecord = slices.Clone(data)
 		if f.stream.layout.bigEndian {
-			f.cutRecord.SwapHeader()
+			framing.SwapHeader(f.cutRecord)
 		}
 	}
 }
@@ -92,7 +94,7 @@ func mayHideRecords(t perfdata.Type, size int) bool {
 	case perfdata.TypeKsymbol, perfdata.TypeBPFEvent, perfdata.TypeTextPoke: // may end in stale bytes of the ring
 		return false
 	}
-	return !t.Known() || size > longestUsual && !t.InHeader()
+	return !t.Known() || size > longestUsual && !container.InHeader(t)
 }
 
 // holdsRecords reports whether there is a run of records inside what passes for
@@ -136,7 +138,7 @@ func (f *framer) wellFormed(t perfdata.Type, r perfdata.Record) bool {
 	if misc&unusedMisc != 0 || misc != 0 && !t.FromKernel() && t != perfdata.TypeBuildID || f.inner && isCompressed(t) {
 		return false
 	}
-	if !t.InHeader() {
+	if !container.InHeader(t) {
 		f.stream.layout.refresh()
 	}
 	_, _, ok := f.check(r)

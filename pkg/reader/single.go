@@ -9,8 +9,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/scratch"
-	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
 const (
@@ -25,7 +25,7 @@ func (r *Recording) openSingle(src io.Reader) error {
 		src = io.NewSectionReader(whole, 0, whole.Size())
 	}
 	in := bufio.NewReaderSize(src, sniffSize)
-	start, err := in.Peek(perfdata.PipeHeaderSize)
+	start, err := in.Peek(container.PipeHeaderSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", r.Name, err)
 	}
@@ -34,7 +34,7 @@ func (r *Recording) openSingle(src io.Reader) error {
 			return fatal(r.Name, 0, malformed("its compression is damaged: %v", err), remedyCopy)
 		}
 		whole, in = nil, bufio.NewReaderSize(src, sniffSize)
-		start, _ = in.Peek(perfdata.PipeHeaderSize) // too short a start is refused below
+		start, _ = in.Peek(container.PipeHeaderSize) // too short a start is refused below
 	}
 	order, size := parseMagic(start)
 	if order == nil {
@@ -49,11 +49,11 @@ func (r *Recording) openSingle(src io.Reader) error {
 			whole = io.NewSectionReader(whole, int64(n), whole.Size()-int64(n))
 		}
 	}
-	if size == perfdata.PipeHeaderSize {
+	if size == container.PipeHeaderSize {
 		if whole != nil {
 			r.size = whole.Size()
 		}
-		_, _ = in.Discard(perfdata.PipeHeaderSize) // it was just peeked at
+		_, _ = in.Discard(container.PipeHeaderSize) // it was just peeked at
 		return r.openPipe(in, order)
 	}
 	if whole == nil {
@@ -76,9 +76,9 @@ func (r *Recording) openSingle(src io.Reader) error {
 
 // preamble returns the length of the text that a recording's magic follows, or 0.
 func preamble(start []byte) int {
-	for _, magic := range []string{perfdata.Magic, bigEndianMagic} {
+	for _, magic := range []string{container.Magic, bigEndianMagic} {
 		n := bytes.Index(start, []byte(magic))
-		if _, size := parseMagic(start[max(n, 0):]); n > 0 && isText(start[:n]) && (size == perfdata.PipeHeaderSize || size == perfdata.FileHeaderSize) {
+		if _, size := parseMagic(start[max(n, 0):]); n > 0 && isText(start[:n]) && (size == container.PipeHeaderSize || size == container.FileHeaderSize) {
 			return n
 		}
 	}
@@ -87,11 +87,11 @@ func preamble(start []byte) int {
 
 // parseMagic returns a nil order for anything but a recording's first bytes.
 func parseMagic(start []byte) (order binary.ByteOrder, headerSize uint64) {
-	if len(start) < perfdata.PipeHeaderSize {
+	if len(start) < container.PipeHeaderSize {
 		return nil, 0
 	}
 	switch string(start[:8]) {
-	case perfdata.Magic:
+	case container.Magic:
 		order = binary.LittleEndian
 	case bigEndianMagic:
 		order = binary.BigEndian

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -19,11 +20,11 @@ const remedyRecording = "give a file or directory written by perf record or perf
 // notARecording says what an input that starts with start seems to be.
 func notARecording(name string, start []byte, wrapped bool) error {
 	has := func(prefix string) bool { return bytes.HasPrefix(start, []byte(prefix)) }
-	seems, remedy := "it does not start with "+perfdata.Magic, remedyRecording
+	seems, remedy := "it does not start with "+container.Magic, remedyRecording
 	switch {
 	case len(start) == 0:
 		seems, remedy = "it is empty", "the command that should have written it failed, or was killed before it wrote any record"
-	case has(perfdata.Magic[:min(len(start), len(perfdata.Magic))]):
+	case has(container.Magic[:min(len(start), len(container.Magic))]):
 		seems, remedy = fmt.Sprintf("it is cut off after %d bytes, inside its header", len(start)), remedyCopy
 	case has("PERFFILE") || has("ELIFFREP"):
 		seems = "it is in the format that perf gave up in 2012"
@@ -35,7 +36,7 @@ func notARecording(name string, start []byte, wrapped bool) error {
 		seems, remedy = "it is the output of simpleperf report-sample", "give the perf.data that it was made from"
 	case has("\xfd7zXZ") || has("BZh") || has("PK\x03\x04") || has("\x04\x22\x4d\x18"):
 		seems, remedy = "it is compressed, and not by gzip or zstd", "unpack it first"
-	case has(string(make([]byte, perfdata.PipeHeaderSize))):
+	case has(string(make([]byte, container.PipeHeaderSize))):
 		seems = "its header is blank, as when a recorder is killed before it wrote any record or a copy failed"
 	case has("\x7fELF"):
 		seems = "it is an ELF binary"
@@ -43,8 +44,8 @@ func notARecording(name string, start []byte, wrapped bool) error {
 		seems = "it is a jitdump file"
 	case len(start) > 262 && string(start[257:262]) == "ustar":
 		seems, remedy = "it is a tar archive", "unpack it first"
-	case bytes.Contains(start, []byte(perfdata.Magic)) && !isText(start):
-		seems = fmt.Sprintf("%d other bytes come before the recording's header", bytes.Index(start, []byte(perfdata.Magic)))
+	case bytes.Contains(start, []byte(container.Magic)) && !isText(start):
+		seems = fmt.Sprintf("%d other bytes come before the recording's header", bytes.Index(start, []byte(container.Magic)))
 		remedy = "cut them off with tail -c, and keep other output out of the recording"
 	case isText(start) && (has("{") || has("[{")):
 		seems = "it seems to be JSON"

@@ -1,11 +1,10 @@
 package reader
 
 import (
-	"encoding/binary"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -20,7 +19,7 @@ const standInFormat = "name: %s\nID: %d\nformat:\n" +
 // in a recording that was killed or cut off: perf refuses a file without it.
 func (r *Recording) coverTracepoints(bigEndian bool) {
 	s := r.Session
-	formats, _ := s.TraceFormats() // Session.Load has refused damaged ones
+	formats, _ := tracedata.Parse(s.Features[perfdata.FeatureTracingData]) // Session.Load has refused damaged ones
 	recorded, known := len(formats), map[uint64]bool{}
 	for _, f := range formats {
 		known[f.ID], bigEndian = true, f.BigEndian
@@ -34,11 +33,11 @@ func (r *Recording) coverTracepoints(bigEndian bool) {
 		if !ok || !isIdentifier(system) || !isIdentifier(name) {
 			system, name = "unknown", fmt.Sprint("tracepoint_", e.Attr.Config)
 		}
-		formats = append(formats, perfdata.TraceFormat{System: system, Text: fmt.Sprintf(standInFormat, name, e.Attr.Config), LongSize: 8})
+		formats = append(formats, tracedata.Format{System: system, Text: fmt.Sprintf(standInFormat, name, e.Attr.Config), LongSize: 8})
 		known[e.Attr.Config] = true
 	}
 	if len(formats) > recorded {
-		s.Set(perfdata.FeatureTracingData, tracingData(formats, bigEndian))
+		s.Set(perfdata.FeatureTracingData, tracedata.Encode(formats, bigEndian))
 		r.log.warn(r.Name, -1, fmt.Errorf("the formats of %d tracepoints are missing: their samples are kept, but their fields cannot be decoded",
 			len(formats)-recorded))
 	}
@@ -48,23 +47,4 @@ func isIdentifier(s string) bool {
 	return s != "" && !strings.ContainsFunc(s, func(c rune) bool {
 		return c != '_' && (c < '0' || c > '9') && (c|0x20 < 'a' || c|0x20 > 'z')
 	})
-}
-
-// tracingData encodes formats, each as a system of its own, and no other file of tracefs.
-func tracingData(formats []perfdata.TraceFormat, bigEndian bool) []byte {
-	var order binary.AppendByteOrder = binary.LittleEndian
-	b := []byte("\x17\x08\x44tracing0.6\x00\x00")
-	if bigEndian {
-		order, b[len(b)-1] = binary.BigEndian, 1
-	}
-	const pageSize, noFtraceFormats = 4096, 0
-	b = order.AppendUint32(append(b, byte(formats[0].LongSize)), pageSize)
-	b = append(order.AppendUint64(append(b, "header_page\x00"...), 1), '\n') // perf refuses an empty one
-	b = order.AppendUint64(append(b, "header_event\x00"...), 0)
-	b = order.AppendUint32(order.AppendUint32(b, noFtraceFormats), uint32(len(formats)))
-	for _, f := range formats {
-		b = order.AppendUint32(append(b, f.System+"\x00"...), 1)
-		b = append(order.AppendUint64(b, uint64(len(f.Text))), f.Text...)
-	}
-	return slices.Concat(b, make([]byte, 4+4+8)) // kallsyms, printk formats and saved_cmdlines
 }

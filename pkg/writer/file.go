@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -16,7 +17,7 @@ type File interface {
 
 type fileLayout struct {
 	dst    File
-	header perfdata.FileHeader
+	header container.FileHeader
 	events int // how many the attrs before the data describe
 }
 
@@ -27,8 +28,8 @@ func NewFile(dst File, s *perfdata.Session, o Options) *Writer {
 	w := newWriter(dst, s, o)
 	w.file = &fileLayout{dst: dst, events: len(s.Events)}
 	h := &w.file.header
-	attrs := w.encodeAttrs(perfdata.FileHeaderSize)
-	h.Data.Offset = perfdata.FileHeaderSize + uint64(len(attrs))
+	attrs := w.encodeAttrs(container.FileHeaderSize)
+	h.Data.Offset = container.FileHeaderSize + uint64(len(attrs))
 	w.out.plain(append(h.Append(nil), attrs...))
 	return w
 }
@@ -36,14 +37,14 @@ func NewFile(dst File, s *perfdata.Session, o Options) *Writer {
 // encodeAttrs returns the ids and attrs for the given place, and points the header at them.
 func (w *Writer) encodeAttrs(offset uint64) []byte {
 	var ids, attrs []byte
-	size := w.session.AttrSize()
+	size := container.AttrSize(w.session)
 	for _, e := range w.session.Events {
-		where := perfdata.Section{Offset: offset + uint64(len(ids)), Size: uint64(8 * len(e.IDs))}
+		where := container.Section{Offset: offset + uint64(len(ids)), Size: uint64(8 * len(e.IDs))}
 		ids, attrs = append(ids, perfdata.NewWords(e.IDs...)...), where.Append(e.Attr.Append(attrs, size))
 	}
 	h := &w.file.header
-	h.AttrEntrySize = uint64(size + perfdata.SectionSize)
-	h.Attrs = perfdata.Section{Offset: offset + uint64(len(ids)), Size: uint64(len(attrs))}
+	h.AttrEntrySize = uint64(size + container.SectionSize)
+	h.Attrs = container.Section{Offset: offset + uint64(len(ids)), Size: uint64(len(attrs))}
 	return append(ids, attrs...)
 }
 
@@ -52,10 +53,10 @@ func (w *Writer) finishFile() error {
 	h.Data.Size = end - h.Data.Offset
 	sections := w.sections()
 	var table, bodies []byte
-	first := end + uint64(perfdata.SectionSize*len(sections))
+	first := end + uint64(container.SectionSize*len(sections))
 	for _, f := range slices.Sorted(maps.Keys(sections)) {
 		h.Add(f)
-		table = perfdata.Section{Offset: first + uint64(len(bodies)), Size: uint64(len(sections[f]))}.Append(table)
+		table = container.Section{Offset: first + uint64(len(bodies)), Size: uint64(len(sections[f]))}.Append(table)
 		bodies = append(bodies, sections[f]...)
 	}
 	if len(w.session.Events) != w.file.events {
@@ -70,7 +71,7 @@ func (w *Writer) finishFile() error {
 
 // sections adds to the session's features those that describe this file.
 func (w *Writer) sections() map[perfdata.Feature][]byte {
-	sections := w.session.Sections()
+	sections := container.Sections(w.session)
 	if w.first > 1 && w.first <= w.last { // 1 is the place of samples that have no time
 		sections[perfdata.FeatureSampleTime] = perfdata.NewWords(w.first, w.last)
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -16,7 +17,7 @@ const chunkSize = zframe.MaxExpansion
 type chunk struct {
 	data       []byte
 	compress   bool
-	marks      []perfdata.Section // relative to the chunk
+	marks      []container.Section // relative to the chunk
 	compressed []byte
 	compressor zframe.Compressor
 	ready      chan struct{} // receives once compressed is filled
@@ -33,7 +34,7 @@ type output struct {
 
 	// The writing goroutine's, until done is closed.
 	written uint64
-	marks   []perfdata.Section
+	marks   []container.Section
 }
 
 func newOutput(dst io.Writer) *output {
@@ -67,7 +68,7 @@ func (o *output) roomFor(size int, compress bool) *chunk {
 func (o *output) marked(r perfdata.Record) {
 	o.plain(r)
 	c := o.current
-	c.marks = append(c.marks, perfdata.Section{Offset: uint64(len(c.data) - len(r)), Size: uint64(r.Size())})
+	c.marks = append(c.marks, container.Section{Offset: uint64(len(c.data) - len(r)), Size: uint64(r.Size())})
 }
 
 func (o *output) flush() {
@@ -94,7 +95,7 @@ func (o *output) drain(dst io.Writer) {
 			data = c.compressed
 		}
 		for _, m := range c.marks {
-			o.marks = append(o.marks, perfdata.Section{Offset: o.written + m.Offset, Size: m.Size})
+			o.marks = append(o.marks, container.Section{Offset: o.written + m.Offset, Size: m.Size})
 		}
 		if o.err() == nil {
 			if _, err := dst.Write(data); err != nil {

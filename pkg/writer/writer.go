@@ -15,6 +15,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -30,7 +31,7 @@ type Writer struct {
 	session *perfdata.Session
 	out     *output
 	file    *fileLayout // nil in pipe mode
-	omitted []perfdata.Omission
+	omitted []Omission
 	sentIDs *perfdata.Decoder // set if a pipe could not carry all the ids
 
 	compress    bool
@@ -51,26 +52,36 @@ func newWriter(dst io.Writer, s *perfdata.Session, o Options) *Writer {
 // to dst at every FINISHED_INIT and FINISHED_ROUND.
 func NewPipe(dst io.Writer, s *perfdata.Session, o Options) (*Writer, error) {
 	w := newWriter(dst, s, o)
-	records, omitted, err := w.session.PipeRecords()
+	records, omitted, err := container.PipeRecords(w.session)
 	if err != nil {
 		return nil, errors.Join(err, w.out.close())
 	}
-	w.omitted = omitted
+	for _, o := range omitted {
+		w.omitted = append(w.omitted, Omission(o))
+	}
 	if len(s.Events) == 1 { // only a sole event's ids may be left out
 		var sent perfdata.Session
 		if _ = sent.Apply(records[0]); len(sent.Events[0].IDs) < len(s.Events[0].IDs) { // its attr is well formed
 			w.sentIDs, _ = sent.Decoder() // one event always has one
 		}
 	}
-	w.out.plain(append([]byte(perfdata.Magic), perfdata.NewWords(perfdata.PipeHeaderSize)...))
+	w.out.plain(append([]byte(container.Magic), perfdata.NewWords(container.PipeHeaderSize)...))
 	for _, r := range records {
 		w.out.plain(r)
 	}
 	return w, nil
 }
 
+// An Omission is a part of a session that the pipe format cannot carry.
+type Omission struct {
+	What string
+	// Routine is set for what perf also leaves out of every pipe, and no
+	// sample depends on: the cache topology, for one.
+	Routine bool
+}
+
 // Omitted lists the parts of the session that a pipe could not carry.
-func (w *Writer) Omitted() []perfdata.Omission { return w.omitted }
+func (w *Writer) Omitted() []Omission { return w.omitted }
 
 // Write writes records, and keeps none of their bytes.
 func (w *Writer) Write(records ...perfdata.Timed) error {
@@ -104,7 +115,7 @@ func (w *Writer) writeSamples(records []perfdata.Timed) (n int) {
 func (w *Writer) writeOther(t perfdata.Timed) error {
 	r, kind := t.Record, t.Record.Type()
 	if w.file != nil {
-		if err := w.session.Apply(r); err != nil || kind.InHeader() {
+		if err := w.session.Apply(r); err != nil || container.InHeader(kind) {
 			return err
 		}
 		if kind == perfdata.TypeAuxtrace {

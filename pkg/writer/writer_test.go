@@ -95,7 +95,7 @@ func outer(b []byte) func(func(perfdata.Record) bool) {
 	return func(yield func(perfdata.Record) bool) {
 		for len(b) > 0 {
 			size := perfdata.Record(b).Size()
-			size += int(perfdata.Record(b[:size]).PayloadSize())
+			size += synth.PayloadSize(b[:size])
 			if !yield(b[:size]) {
 				return
 			}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/perfpipe/perfpipe/internal/compat"
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/ordered"
@@ -121,7 +122,7 @@ func checkOutput(t testing.TB, m *merged, pipe bool, o writer.Options) []byte {
 	var out []byte
 	if !pipe {
 		out = m.File(o)
-	} else if _, _, err := m.Header.PipeRecords(); err == nil {
+	} else if _, _, err := container.PipeRecords(m.Header); err == nil {
 		out = m.Pipe(o)
 	} else {
 		return nil // refused, with a remedy

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/testenv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/reader"
@@ -88,11 +89,11 @@ func (v *victim) findEdges(t *testing.T) {
 		order = binary.BigEndian
 	}
 	switch v.end = len(v.data); order.Uint64(v.data[8:]) {
-	case perfdata.FileHeaderSize:
+	case container.FileHeaderSize:
 		v.sized, v.start = true, int(order.Uint64(v.data[40:]))
 		v.end = v.start + int(order.Uint64(v.data[48:]))
-	case perfdata.PipeHeaderSize:
-		v.start = perfdata.PipeHeaderSize
+	case container.PipeHeaderSize:
+		v.start = container.PipeHeaderSize
 	}
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 	must(t, err)

@@ -41,7 +41,7 @@ func (w *Writer) addSampleTypes(p *profile.Profile) []int {
 			return 3
 		case a.Flags.Has(perfdata.FlagExcludeHost): // a guest's own event yields to its host's
 			return 2
-		case a.Clock():
+		case isClock(a):
 			return 0
 		}
 		return 1
@@ -57,11 +57,11 @@ func (w *Writer) addSampleTypes(p *profile.Profile) []int {
 			continue
 		}
 		count, sum := &profile.ValueType{Type: e.Name + "_samples", Unit: "count"}, &profile.ValueType{Type: e.Name, Unit: "count"}
-		if e.Attr.Clock() {
+		if isClock(&e.Attr) {
 			sum.Unit = "nanoseconds"
 		}
 		if n == 0 {
-			if count.Type = "samples"; e.Attr.Clock() {
+			if count.Type = "samples"; isClock(&e.Attr) {
 				sum.Type = "cpu"
 			}
 			p.DefaultSampleType, p.PeriodType, p.Period = sum.Type, sum, nominalPeriod(&e.Attr)
@@ -78,7 +78,7 @@ func nominalPeriod(a *perfdata.Attr) int64 {
 	switch {
 	case !a.Flags.Has(perfdata.FlagFreq):
 		return int64(a.SamplePeriod)
-	case a.Clock() && a.SamplePeriod > 0:
+	case isClock(a) && a.SamplePeriod > 0:
 		return int64(1e9 / a.SamplePeriod)
 	}
 	return 1 // the kernel varies it
@@ -160,3 +160,6 @@ func place(m *profile.Mapping, l *resolve.Location) uint64 {
 	m.Limit = max(m.Limit, address+1)
 	return address
 }
+
+// isClock reports whether the event's periods are nanoseconds of CPU time.
+func isClock(a *perfdata.Attr) bool { return a.Type == perfdata.PMUSoftware && a.Config <= 1 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/machine"
+	"github.com/perfpipe/perfpipe/internal/timeconv"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -20,7 +21,7 @@ type traits struct {
 	kernelID, reference, clock string
 	kernelAt                   uint64 // the address of reference
 	wall                       perfdata.ClockData
-	conv                       perfdata.TimeConv
+	conv                       timeconv.Conv
 	first                      uint64
 	firstSample                string
 	aux                        bool

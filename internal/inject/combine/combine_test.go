@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/internal/machine"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -36,7 +37,7 @@ func eachSample(t testing.TB, src flow.Source, use func(*machine.Model, *Decoded
 	var d Decoded
 	must(t, flow.Each(src, func(records []perfdata.Timed) error {
 		for _, r := range records {
-			if _, ok := model.Decoder.Check(r.Record); !ok {
+			if !synth.WellFormed(model.Session, r.Record) {
 				t.Fatalf("a malformed %v record: %x", r.Record.Type(), r.Record)
 			}
 			if r.Record.Type() != perfdata.TypeSample {
@@ -218,7 +219,7 @@ func FuzzMachine(f *testing.F) {
 			return
 		}
 		defer merged.Close()
-		decoder, err := merged.Session().Decoder()
+		decoder, err := framing.New(merged.Session())
 		must(t, err)
 		_ = flow.Each(merged, func(records []perfdata.Timed) error { // an error is a fair answer
 			for _, r := range records {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -79,7 +80,7 @@ func (m *Member) Recode(b []byte, r perfdata.Record) ([]byte, error) {
 	case perfdata.TypeIDIndex:
 		return m.appendIndex(b, r), nil
 	case perfdata.TypeFeature:
-		if f := le.Uint64(r[perfdata.HeaderSize:]); f >= perfdata.FeatureBits || !isBPF(perfdata.Feature(f)) {
+		if f := le.Uint64(r[perfdata.HeaderSize:]); f >= container.FeatureBits || !isBPF(perfdata.Feature(f)) {
 			return b, nil
 		}
 	default:

@@ -6,7 +6,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/internal/timeconv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -56,7 +58,7 @@ func (s *Start) readPrologue() error {
 			if err := s.Header.Follow(t.Record); err != nil {
 				return fmt.Errorf("%s: %w", s.Name, err)
 			}
-			if kind := t.Record.Type(); !kind.InHeader() && !t.Record.NamesEvent() && !isMarker(kind) {
+			if kind := t.Record.Type(); !container.InHeader(kind) && !container.NamesEvent(t.Record) && !isMarker(kind) {
 				s.Prologue = append(s.Prologue, slices.Clone(t.Record))
 			}
 		}
@@ -87,11 +89,11 @@ func (s *Start) Next() (records []perfdata.Timed, err error) {
 }
 
 // TimeConv returns how the cycle counter maps to the recording's times, if that is known.
-func (s *Start) TimeConv() (conv perfdata.TimeConv) {
+func (s *Start) TimeConv() (conv timeconv.Conv) {
 	for _, r := range s.Prologue {
 		// Some architectures offer it under -k too, when it describes another clock.
 		if r.Type() == perfdata.TypeTimeConv && !s.Header.Events[0].Attr.Flags.Has(perfdata.FlagUseClockID) {
-			return r.TimeConv()
+			return timeconv.Decode(r)
 		}
 	}
 	return conv

@@ -6,29 +6,30 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
 // addTracepoints adds the formats of s to the union's. A kernel numbers its
 // tracepoints as it goes, so an event whose number is another's gets a new one.
 func (u *Union) addTracepoints(s *perfdata.Session, events []perfdata.Event) error {
-	theirs, _ := s.TraceFormats() // reading checked them
+	theirs, _ := tracedata.Parse(s.Features[perfdata.FeatureTracingData]) // reading checked them
 	if len(theirs) == 0 {
 		return nil
 	}
-	ours, _ := u.Session.TraceFormats()
+	ours, _ := tracedata.Parse(u.Session.Features[perfdata.FeatureTracingData])
 	if len(ours) == 0 {
 		u.Session.Set(perfdata.FeatureTracingData, s.Features[perfdata.FeatureTracingData])
 		return nil
 	}
 	held, numbers := len(ours), map[uint64]uint64{}
 	for _, f := range theirs {
-		if i := slices.IndexFunc(ours, func(o perfdata.TraceFormat) bool { return sameFormat(&o, &f) }); i >= 0 {
+		if i := slices.IndexFunc(ours, func(o tracedata.Format) bool { return sameFormat(&o, &f) }); i >= 0 {
 			numbers[f.ID] = ours[i].ID
 			continue
 		}
 		old := f.ID
-		for f.ID <= math.MaxUint16 && slices.ContainsFunc(ours, func(o perfdata.TraceFormat) bool { return o.ID == f.ID }) {
+		for f.ID <= math.MaxUint16 && slices.ContainsFunc(ours, func(o tracedata.Format) bool { return o.ID == f.ID }) {
 			f.ID++
 		}
 		if f.ID > math.MaxUint16 {
@@ -41,13 +42,13 @@ func (u *Union) addTracepoints(s *perfdata.Session, events []perfdata.Event) err
 			a.Config = numbers[a.Config]
 		}
 	}
-	u.Session.AddTraceFormats(ours[held:])
+	u.Session.Set(perfdata.FeatureTracingData, tracedata.Add(u.Session.Features[perfdata.FeatureTracingData], ours[held:]))
 	return nil
 }
 
 // sameFormat ignores the second line, which has the number.
-func sameFormat(a, b *perfdata.TraceFormat) bool {
-	body := func(f *perfdata.TraceFormat) string {
+func sameFormat(a, b *tracedata.Format) bool {
+	body := func(f *tracedata.Format) string {
 		lines := strings.SplitN(f.Text, "\n", 3)
 		return lines[len(lines)-1]
 	}

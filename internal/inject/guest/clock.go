@@ -7,7 +7,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/inject/combine"
-	"github.com/perfpipe/perfpipe/pkg/perfdata"
+	"github.com/perfpipe/perfpipe/internal/timeconv"
 )
 
 // A basis is what relates a guest's clock to its host's.
@@ -22,7 +22,7 @@ const (
 // A clock turns a guest's times into its host's.
 type clock struct {
 	basis       basis
-	guest, host perfdata.TimeConv // with byCycles
+	guest, host timeconv.Conv // with byCycles
 	offset      uint64
 	scale       Ratio
 	// lacksConv names the recording that has no TIME_CONV, if the other has.

@@ -12,6 +12,7 @@ import (
 	"github.com/perfpipe/perfpipe/internal/inject/combine"
 	"github.com/perfpipe/perfpipe/internal/machine"
 	"github.com/perfpipe/perfpipe/internal/synth"
+	"github.com/perfpipe/perfpipe/internal/timeconv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/writer"
 )
@@ -41,8 +42,8 @@ func TestClockIsExact(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	number := func(n uint64) *big.Int { return new(big.Int).SetUint64(n) }
 	for range 1000 {
-		conv := func() perfdata.TimeConv {
-			return perfdata.TimeConv{Shift: 31, Mult: 5e8 + rng.Uint64N(5e8), Zero: -rng.Uint64N(1e12), Valid: true}
+		conv := func() timeconv.Conv {
+			return timeconv.Conv{Shift: 31, Mult: 5e8 + rng.Uint64N(5e8), Zero: -rng.Uint64N(1e12), Valid: true}
 		}
 		offset := rng.Int64N(1<<50) - 1<<49
 		c := clock{basis: byCycles, guest: conv(), host: conv(), offset: uint64(offset), scale: Ratio{1e9 + rng.Uint64N(1e9), 1e9 + rng.Uint64N(1e9)}}
@@ -102,7 +103,7 @@ func injected(t *testing.T, host []byte, report flow.Reporter, guests ...Guest) 
 	var d combine.Decoded
 	err = flow.Each(in, func(records []perfdata.Timed) error {
 		for _, r := range records {
-			if _, ok := model.Decoder.Check(r.Record); !ok {
+			if !synth.WellFormed(model.Session, r.Record) {
 				t.Fatalf("a malformed %v record: %x", r.Record.Type(), r.Record)
 			}
 			if r.Record.Type() != perfdata.TypeSample {

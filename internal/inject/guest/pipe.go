@@ -3,6 +3,7 @@ package guest
 import (
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -25,7 +26,7 @@ func (in *Injection) ForPipe(src flow.Source) (flow.Source, error) {
 	if len(groups) > len(p.session.Groups()) {
 		late.SetGroups(groups)
 	}
-	records, _, err := late.PipeRecords()
+	records, _, err := container.PipeRecords(late)
 	for _, r := range records {
 		// EVENT_DESC goes by position, and the header has had its end marker.
 		if r.Type() != perfdata.TypeFeature || perfdata.Words(r[perfdata.HeaderSize:]).At(0) == uint64(perfdata.FeatureGroupDesc) {

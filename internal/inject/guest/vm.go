@@ -236,7 +236,7 @@ func (v *vm) translate(b []byte, t *perfdata.Timed) ([]byte, error) {
 	case r.Mode().Guest() && (kind == perfdata.TypeMmap || kind == perfdata.TypeMmap2):
 		return b, nil // perf kvm's description of a guest's guest
 	}
-	r.SetMode(machine.GuestMode(r.Mode()))
+	r[4] = r[4]&^7 | byte(machine.GuestMode(r.Mode())) // the low bits of misc
 	if t.Time = v.clock.hostTime(t.Time); isReal(v.Time) {
 		v.SetTime(v.clock.hostTime(v.Time))
 	}

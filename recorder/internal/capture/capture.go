@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/ring"
@@ -48,7 +49,7 @@ type Tally struct {
 type Group struct {
 	config   Config
 	workers  []*worker
-	decoder  *perfdata.Decoder
+	checker  *framing.Checker
 	backward bool
 
 	failed    chan error
@@ -78,7 +79,7 @@ func Open(c Config) (*Group, error) {
 	}
 	if failure == nil {
 		events, _ := g.IDs()
-		g.decoder, failure = (&perfdata.Session{Events: events}).Decoder()
+		g.checker, failure = framing.New(&perfdata.Session{Events: events})
 	}
 	if failure != nil {
 		g.Close()

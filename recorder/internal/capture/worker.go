@@ -135,7 +135,7 @@ func (w *worker) dump(from uint64) {
 	w.tally.Oldest = math.MaxUint64
 	records := w.ring.Newest()
 	for r := range ring.Records(records) {
-		if time, _ := w.group.decoder.Check(r); time >= from {
+		if time, _ := w.group.checker.Check(r); time >= from {
 			w.tally.Oldest = time
 			break
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
@@ -127,7 +128,7 @@ func TestTracingDataReadsBack(t *testing.T) {
 	}
 	var s perfdata.Session
 	s.Set(perfdata.FeatureTracingData, data)
-	formats, err := s.TraceFormats()
+	formats, err := tracedata.Parse(s.Features[perfdata.FeatureTracingData])
 	if err != nil || len(formats) != 2 || formats[0].System != "ftrace" || formats[1].Name != "sched_switch" || formats[1].ID != 300 {
 		t.Errorf("%+v, %v", formats, err)
 	}

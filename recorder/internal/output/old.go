@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/safefile"
-	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
 // ownName matches every path inside a recording of ours or of perf's.
@@ -55,9 +55,9 @@ func isRecording(dir string) bool {
 		return false
 	}
 	defer f.Close()
-	magic := make([]byte, len(perfdata.Magic))
+	magic := make([]byte, len(container.Magic))
 	_, err = io.ReadFull(f, magic)
-	return err == nil && string(magic) == perfdata.Magic
+	return err == nil && string(magic) == container.Magic
 }
 
 func removeOld(path string) error {

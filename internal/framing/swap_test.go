@@ -1,13 +1,16 @@
-package perfdata_test
+package framing_test
 
 import (
 	"bytes"
 	"encoding/binary"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
+
+var le = binary.LittleEndian
 
 // encode lays values out as a C struct of their types, in the given order.
 func encode(t *testing.T, order binary.ByteOrder, values ...any) (b []byte) {
@@ -29,7 +32,7 @@ type (
 // The real big-endian recordings in testdata have the commoner records.
 func TestSwappedRecordsEqualLittleEndianOnes(t *testing.T) {
 	name, trailer := []byte("a name\x00\x00"), []any{[]u32{1, 2}, u64(3), []u32{4, 0}, u64(1)}
-	d := decoderFor(t, synth.Attr, synth.Attr)
+	d := checkerFor(t, synth.Attr, synth.Attr)
 	for kind, fields := range map[perfdata.Type][]any{
 		perfdata.TypeLost:              {[]u64{1, 9}},
 		perfdata.TypeThrottle:          {[]u64{5, 1, 1}},
@@ -55,7 +58,7 @@ func TestSwappedRecordsEqualLittleEndianOnes(t *testing.T) {
 		}
 		header := []any{u32(kind), u16(2), u16(8 + len(encode(t, le, fields...)))}
 		got, want := perfdata.Record(encode(t, binary.BigEndian, append(header, fields...)...)), encode(t, le, append(header, fields...)...)
-		got.SwapHeader()
+		framing.SwapHeader(got)
 		if _, ok := d.Check(want); !ok || !d.SwapBody(got, 0) || !bytes.Equal(got, want) {
 			t.Errorf("%v (well formed: %v) became\n%x, want\n%x", kind, ok, got, want)
 		}
@@ -73,7 +76,7 @@ func TestSwappedSampleTail(t *testing.T) {
 			[]u64{2, 9, 8}, []byte("stack..."), []u64{5, 8}, []byte("aux data"))
 	}
 	got, want := sample(binary.BigEndian, 1<<63|0x1234<<44|5<<40), sample(le, 1|0x1234<<4|5<<20)
-	if got.SwapHeader(); !decoderFor(t, a).SwapBody(got, 0) || !bytes.Equal(got, want) {
+	if framing.SwapHeader(got); !checkerFor(t, a).SwapBody(got, 0) || !bytes.Equal(got, want) {
 		t.Errorf("became\n%x, want\n%x", got, want)
 	}
 }
@@ -81,17 +84,12 @@ func TestSwappedSampleTail(t *testing.T) {
 func TestSwappedAttrFlags(t *testing.T) {
 	// disabled is the top bit; precise_ip, here 1, is the two bits from the 16th down.
 	b := encode(t, binary.BigEndian, []u32{1, 64}, []u64{2, 3, 4, 5, 1<<63 | 1<<47 | 1<<45}, []u32{6, 7}, u64(8))
-	perfdata.SwapAttr(b)
+	framing.SwapAttr(b)
 	got, _, _ := perfdata.ParseAttr(b)
-	same(t, got, perfdata.Attr{
+	want := perfdata.Attr{
 		Type: 1, Config: 2, SamplePeriod: 3, SampleType: 4, ReadFormat: 5, Flags: 1 | 1<<15 | perfdata.FlagSampleIDAll, Wakeup: 6, BPType: 7, Config1: 8,
-	})
-}
-
-func TestFeatureBitmapOfA32BitBigEndianWriter(t *testing.T) {
-	b := encode(t, binary.BigEndian, [9]u64{}, [8]u32{1<<perfdata.FeatureHostname | 1<<perfdata.FeaturePMUCaps, 1 << 1})
-	h, err := perfdata.ParseFileHeader(b, binary.BigEndian)
-	if err != nil || !h.Has(perfdata.FeatureHostname) || !h.Has(perfdata.FeaturePMUCaps) || !h.Has(33) || h.Has(1) {
-		t.Errorf("%x, %v", h.Features, err)
+	}
+	if got != want {
+		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }

@@ -1,0 +1,122 @@
+package codec
+
+import "slices"
+
+// Walk steps over data described by shape, and with swap turns its
+// numbers from big-endian to little-endian on the way. In a shape:
+//
+//	1 2 4 8  a number of that many bytes
+//	s        a u32 length, then that many bytes
+//	m        a u64 count of bits, then the u64 words that hold them
+//	p        one BPF_PROG_INFO entry
+//	(…)      as many of these as the number before says
+//	*        u64 numbers up to the end
+func (c *Cursor) Walk(shape string, swap bool) {
+	var last uint64
+	for i := 0; i < len(shape) && !c.Short; i++ {
+		switch code := shape[i]; code {
+		case 's':
+			c.Bytes(c.Number(4, swap))
+		case 'm':
+			for n := (c.Number(8, swap) + 63) / 64; n > 0 && !c.Short; n-- {
+				c.Number(8, swap)
+			}
+		case 'p':
+			size := c.Number(4, swap) + c.Number(4, swap)
+			c.Number(8, swap)
+			c.Bytes(size)
+		case '*':
+			for len(c.Rest) >= 8 {
+				c.Number(8, swap)
+			}
+		case '(':
+			end := closingParen(shape, i)
+			for ; last > 0 && !c.Short; last-- {
+				c.Walk(shape[i+1:end], swap)
+			}
+			i = end
+		default:
+			last = c.Number(uint64(code-'0'), swap)
+		}
+	}
+}
+
+func closingParen(shape string, open int) int {
+	depth := 0
+	for i := open; ; i++ {
+		switch shape[i] {
+		case '(':
+			depth++
+		case ')':
+			if depth--; depth == 0 {
+				return i
+			}
+		}
+	}
+}
+
+// Number reads a number of size bytes, which swap first reverses in place.
+func (c *Cursor) Number(size uint64, swap bool) uint64 {
+	b := c.Bytes(size)
+	if swap {
+		slices.Reverse(b)
+	}
+	var word [8]byte
+	copy(word[:], b)
+	return le.Uint64(word[:])
+}
+
+// CPUMap steps over a list, a mask or a range of CPUs, like Walk.
+func (c *Cursor) CPUMap(swap bool) {
+	switch c.Number(2, swap) {
+	case 0:
+		c.Walk("2(2)", swap)
+	case 1:
+		n, size := c.Number(2, swap), c.Number(2, swap)
+		if size == 8 {
+			c.Bytes(4)
+		}
+		for c.Short = c.Short || size != 4 && size != 8; n > 0 && !c.Short; n-- {
+			c.Number(size, swap)
+		}
+	case 2:
+		c.Walk("1122", swap)
+	}
+}
+
+// FeatureShape returns the shape of the feature section of that name, or "" if no shape describes it.
+func FeatureShape(name string) string { return featureShapes[name] }
+
+var featureShapes = map[string]string{
+	"HOSTNAME":        "s",
+	"OSRELEASE":       "s",
+	"VERSION":         "s",
+	"ARCH":            "s",
+	"NRCPUS":          "44",
+	"CPUDESC":         "s",
+	"CPUID":           "s",
+	"TOTAL_MEM":       "8",
+	"CMDLINE":         "4(s)",
+	"CPU_TOPOLOGY":    "4(s)4(s)", // then tables whose length is in NRCPUS
+	"NUMA_TOPOLOGY":   "4(488s)",
+	"PMU_MAPPINGS":    "4(4s)",
+	"GROUP_DESC":      "4(s44)",
+	"CACHE":           "44(4444sss)",
+	"SAMPLE_TIME":     "88",
+	"MEM_TOPOLOGY":    "888(88m)",
+	"CLOCKID":         "8",
+	"BPF_PROG_INFO":   "4(p)",
+	"BPF_BTF":         "4(4s)",
+	"CPU_PMU_CAPS":    "4(ss)",
+	"CLOCK_DATA":      "4488",
+	"HYBRID_TOPOLOGY": "4(ss)",
+	"PMU_CAPS":        "4(4(ss)s)",
+}
+
+// The kinds of EVENT_UPDATE.
+const (
+	UpdateUnit = iota
+	UpdateScale
+	UpdateName
+	UpdateCPUs
+)

@@ -1,0 +1,101 @@
+package framing
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
+	"github.com/perfpipe/perfpipe/pkg/perfdata"
+)
+
+// bodySizes has the size of the fixed part of each known type's body.
+var bodySizes = [...]int{
+	perfdata.TypeMmap: 32, perfdata.TypeLost: 16, perfdata.TypeComm: 8, perfdata.TypeExit: 24,
+	perfdata.TypeThrottle: 24, perfdata.TypeUnthrottle: 24, perfdata.TypeFork: 24, perfdata.TypeRead: 16,
+	perfdata.TypeMmap2: 64, perfdata.TypeAux: 24, perfdata.TypeItraceStart: 8, perfdata.TypeLostSamples: 8,
+	perfdata.TypeSwitchCPUWide: 8, perfdata.TypeNamespaces: 16, perfdata.TypeKsymbol: 16, perfdata.TypeBPFEvent: 16,
+	perfdata.TypeCgroup: 8, perfdata.TypeTextPoke: 12, perfdata.TypeAuxOutputHWID: 8, perfdata.TypeCallchainDeferred: 16,
+	perfdata.TypeAttr: 64, perfdata.TypeEventType: 8, perfdata.TypeTracingData: 4, perfdata.TypeBuildID: 28,
+	perfdata.TypeIDIndex: 8, perfdata.TypeAuxtraceInfo: 8, perfdata.TypeAuxtrace: 40, perfdata.TypeAuxtraceError: 32,
+	perfdata.TypeThreadMap: 8, perfdata.TypeCPUMap: 4, perfdata.TypeStatConfig: 8, perfdata.TypeStat: 40,
+	perfdata.TypeStatRound: 16, perfdata.TypeEventUpdate: 16, perfdata.TypeTimeConv: 24, perfdata.TypeFeature: 8,
+	perfdata.TypeCompressed2: 8, perfdata.TypeBPFMetadata: 8, perfdata.TypeSchedstatCPU: 8, perfdata.TypeSchedstatDomain: 8,
+}
+
+// A record may be longer than this package can explain, as a newer writer or
+// padding makes it. But if the excess is the next record, then a damaged size
+// is about to swallow that.
+
+// nextSize returns the size in the header of a known type that b starts with,
+// or 0. Either byte order counts, as SwapBody leaves an excess as it is.
+func nextSize(b []byte) int {
+	switch be := binary.BigEndian; {
+	case len(b) < perfdata.HeaderSize:
+	case perfdata.Record(b).Type().Known() && perfdata.Record(b).Size() >= perfdata.HeaderSize:
+		return perfdata.Record(b).Size()
+	case perfdata.Type(be.Uint32(b)).Known() && be.Uint16(b[6:]) >= perfdata.HeaderSize:
+		return int(be.Uint16(b[6:]))
+	}
+	return 0
+}
+
+// sidebandFits checks a kernel-type record of a known type whose trailer starts at the given offset.
+func sidebandFits(r perfdata.Record, trailer int) bool {
+	t := r.Type()
+	end := perfdata.HeaderSize + bodySizes[t]
+	if len(r)%8 != 0 || trailer < end {
+		return false
+	}
+	c := codec.Cursor{Rest: r[end:trailer]}
+	switch t {
+	case perfdata.TypeMmap, perfdata.TypeMmap2, perfdata.TypeComm, perfdata.TypeCgroup:
+		n := bytes.IndexByte(c.Rest, 0)
+		if n < 0 {
+			return false
+		}
+		c.Bytes(uint64(codec.Align(n+1, 8)))
+	case perfdata.TypeNamespaces:
+		c.Array(le.Uint64(r[end-8:]), 16)
+	case perfdata.TypeCallchainDeferred:
+		c.Array(le.Uint64(r[end-8:]), 8)
+	case perfdata.TypeRead, perfdata.TypeKsymbol, perfdata.TypeBPFEvent, perfdata.TypeTextPoke: // some kernels overstate their size
+		return true
+	}
+	return !c.Short && nextSize(r[len(r)-len(c.Rest):]) == 0
+}
+
+// toolRecordFits checks a tool record of a known type, and the counts in it that perf would trust.
+func toolRecordFits(r perfdata.Record) bool {
+	if r.Size()-perfdata.HeaderSize < bodySizes[r.Type()] {
+		return false
+	}
+	c := codec.Cursor{Rest: r[perfdata.HeaderSize:r.Size()]}
+	switch r.Type() {
+	case perfdata.TypeIDIndex:
+		c.Array(c.U64(), 32)
+	case perfdata.TypeThreadMap:
+		c.Array(c.U64(), 24)
+	case perfdata.TypeStatConfig:
+		c.Array(c.U64(), 16)
+	case perfdata.TypeCPUMap:
+		c.CPUMap(false)
+		c.Bytes(uint64(len(c.Rest) % 8))
+	case perfdata.TypeTimeConv:
+		c.Bytes(uint64(min(len(c.Rest), 48)))
+	case perfdata.TypeEventUpdate:
+		if kind, _ := c.U64(), c.U64(); kind == codec.UpdateCPUs {
+			c.CPUMap(false)
+		} else if kind == codec.UpdateUnit || kind == codec.UpdateName {
+			c.Terminated()
+		}
+		return !c.Short
+	case perfdata.TypeFinishedRound, perfdata.TypeFinishedInit:
+		return len(r) == perfdata.HeaderSize
+	case perfdata.TypeAttr:
+		_, _, err := perfdata.ParseAttr(c.Rest)
+		return err == nil
+	default:
+		return true
+	}
+	return !c.Short && nextSize(c.Rest) == 0
+}
