@@ -175,7 +175,7 @@ func (j *jitInjector) mmap(t perfdata.Timed) error {
 	m, owner := t.Record.Mmap(), j.model.MachineOf(t.Record)
 	trailer, ok := j.model.Decoder.Trailer(t.Record)
 	switch {
-	case !ok || file == nil && (machine.KindOf(m.Path) != machine.KindAnonymous || m.Mode == perfdata.ModeKernel || m.Mode == perfdata.ModeGuestKernel):
+	case !ok || file == nil && (machine.KindOf(&m) != machine.KindAnonymous || m.Mode == perfdata.ModeKernel || m.Mode == perfdata.ModeGuestKernel):
 		return j.pass(t)
 	case file == nil:
 		return j.mapAround(t, m, trailer, owner.Thread(m.PID, m.TID).Process.Space.Mappings())

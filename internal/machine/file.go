@@ -56,13 +56,16 @@ func (m *Model) file(f File) *File {
 	return known
 }
 
-// KindOf says what a path that is mapped in user space stands for.
-func KindOf(path string) Kind {
-	if path == "[vdso]" {
+// KindOf says what is mapped in user space.
+func KindOf(m *perfdata.Mmap) Kind {
+	if m.Path == "[vdso]" {
 		return KindVDSO
 	}
+	if strings.Trim(m.BuildID, "0") != "" && strings.HasPrefix(m.Path, "/memfd:") {
+		return KindBinary // a program that was run from memory, as runc is
+	}
 	for _, prefix := range [...]string{"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:", "["} {
-		if strings.HasPrefix(path, prefix) {
+		if strings.HasPrefix(m.Path, prefix) {
 			return KindAnonymous
 		}
 	}
@@ -74,7 +77,7 @@ func (m *Machine) mmap(r *perfdata.Mmap) {
 		m.mapKernel(r)
 		return
 	}
-	f, pgoff := File{Machine: m, Kind: KindOf(r.Path), Path: r.Path, MappedID: r.BuildID}, r.Pgoff
+	f, pgoff := File{Machine: m, Kind: KindOf(r), Path: r.Path, MappedID: r.BuildID}, r.Pgoff
 	switch f.Kind {
 	case KindVDSO:
 		f.Narrow, pgoff = r.Start < 1<<32, 0

@@ -111,3 +111,11 @@ func TestGuestCodeNeverGetsTheHostsMappings(t *testing.T) {
 	h.expect(perfdata.ModeGuestUser, 10, 10, 0x1000, "CPU 3/KVM")
 	h.expect(perfdata.ModeGuestKernel, 10, 10, 0x9000, "CPU 3/KVM [kernel.kallsyms]")
 }
+
+func TestMemfdWithBuildIDIsBinary(t *testing.T) {
+	for id, want := range map[string]Kind{"": KindAnonymous, "0000": KindAnonymous, "12ab": KindBinary} {
+		if got := KindOf(&perfdata.Mmap{Path: "/memfd:prog (deleted)", BuildID: id}); got != want {
+			t.Errorf("with the build-id %q its kind is %d, want %d", id, got, want)
+		}
+	}
+}
