@@ -82,6 +82,8 @@ func TestKernelSources(t *testing.T) {
 		{"directory before cache", Config{BuildIDDir: cache}, Origin{KernelBuildID: kernelID, Dir: dir}, coreAt(textA), "saved"},
 		{"cache of another boot", Config{BuildIDDir: cache}, byID, coreAt(textB), "cached"},
 		{"cache and hidden addresses", Config{BuildIDDir: cache}, byID, hidden, ""},
+		{"cache and the start alone", Config{BuildIDDir: cache}, byID, KernelMap{Name: "[kernel.kallsyms]", Start: textA}, "cached"},
+		{"cache and another start alone", Config{BuildIDDir: cache}, byID, KernelMap{Name: "[kernel.kallsyms]", Start: textB}, ""},
 		{"live by build-id", Config{}, byID, coreAt(textB), "live"},
 		{"live of another build", Config{}, Origin{Hostname: "here", Release: "6.1.0", KernelBuildID: otherID}, coreAt(textA), ""},
 		{"live by name and address", Config{}, here, coreAt(textA), "live"},

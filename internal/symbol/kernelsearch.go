@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/perfpipe/perfpipe/internal/symbol/debuginfod"
@@ -147,6 +148,7 @@ func (k *Kernel) place(source tableSource) (*placedTable, error) {
 	switch {
 	case hasReference && isListed:
 		t.slide = recorded - listed
+	case !hasReference && startsAt(table, k.core.Start): // perf inject -B keeps only the start
 	case !vouchedFor:
 		return nil, fmt.Errorf("%w for certain: it may be of another boot, and the recording does not say where the kernel was loaded (kernel.kptr_restrict hides that)", ErrMismatch)
 	case hasReference:
@@ -157,6 +159,14 @@ func (k *Kernel) place(source tableSource) (*placedTable, error) {
 	}
 	t.sameBoot = vouchedFor && t.slide == 0
 	return t, nil
+}
+
+// startsAt reports whether a table has the kernel's code begin at addr.
+func startsAt(table *kallsyms.Table, addr uint64) bool {
+	return addr != 0 && slices.ContainsFunc([]string{"_text", "_stext"}, func(name string) bool {
+		listed, _ := table.Core.Find(name)
+		return listed == addr
+	})
 }
 
 // runsKernelOf reports whether this machine runs the build of the kernel that
