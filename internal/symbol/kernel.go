@@ -104,7 +104,7 @@ func (k *Kernel) symbol(addr uint64, module *KernelMap) Frame {
 	var name string
 	switch {
 	case module != nil:
-		if m := k.module(*module); m.symbols != nil {
+		if m := k.module(*module); m.symbols != nil && mayBeCode(m.symbols, addr-m.slide) {
 			name = m.symbols.Lookup(addr - m.slide)
 		}
 	case k.vmlinuxNames:

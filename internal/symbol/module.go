@@ -36,6 +36,13 @@ func (k *Kernel) module(m KernelMap) placedModule {
 	return placed
 }
 
+// mayBeCode allows a module's last function the rest of its page and one more.
+// Since Linux 6.4 a module's data lies apart from its code but counts in its
+// recorded size, so its mapping runs on over the code of others.
+func mayBeCode(symbols *kallsyms.Symbols, addr uint64) bool {
+	return addr/pageSize <= symbols.LastText/pageSize+1
+}
+
 // findModule goes through all the tables, as one may predate the module's loading.
 func (k *Kernel) findModule(m KernelMap) placedModule {
 	name, sources := moduleName(m.Name), k.tableSources()
