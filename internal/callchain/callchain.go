@@ -64,6 +64,11 @@ func (b *Builder) Chain(attr *perfdata.Attr, s *perfdata.Sample, mode perfdata.M
 	case s.RegsUser.ABI == abi64 && !mode.Guest():
 		return b.withLeafCaller(attr, s, place)
 	}
+	if mode == perfdata.ModeKernel && s.Callchain.Len() > 0 && s.Callchain.At(0) == perfdata.ContextUser { // --user-callchains
+		b.begin(nil, s, mode)
+		b.chain = append(b.chain, s.Callchain...)
+		return b.chain
+	}
 	return s.Callchain
 }
 

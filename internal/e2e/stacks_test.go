@@ -324,3 +324,13 @@ func TestPprofReadsPerfData(t *testing.T) {
 		t.Errorf("a failure cost the old file: %s", said)
 	}
 }
+
+func TestKernelSampleLeadsItsUserOnlyChain(t *testing.T) {
+	t.Parallel()
+	r := synth.New()
+	r.Mmap(1, 7, 0x1000, 0x1000, "/absent/program")
+	r.AddSample(0, perfdata.ModeKernel, &perfdata.Sample{
+		Stamp: perfdata.Stamp{Time: 2, PID: 7, TID: 7}, IP: 0xffffffff81000010, Callchain: perfdata.NewWords(perfdata.ContextUser, 0x1010),
+	})
+	sameLines(t, "stack", convert(t, save(t, r.File(writer.Options{})))[0].Stack, []string{"[kernel.kallsyms]", "[program]"})
+}
