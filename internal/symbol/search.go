@@ -205,12 +205,18 @@ func (b *Binary) identify(o *object) identity {
 	if b.file.BuildID != "" || isVDSO(b.file.Path) || b.store.config.Symfs != "" || b.origin.isGuest() {
 		return sameFile
 	}
-	if !b.store.host.isMachine(b.origin) || o.disk.acquire() != nil {
+	nameless := b.origin.Hostname == "" // as when the recorder was killed
+	if !nameless && !b.store.host.isMachine(b.origin) || o.disk.acquire() != nil {
 		return unproven
 	}
 	found := identify(o.disk.file, b.file)
-	if found == sameFile && b.file.MappedBy != 0 && writtenSince(o.disk.file, b.file.MappedBy) {
+	newer := b.file.MappedBy != 0 && writtenSince(o.disk.file, b.file.MappedBy)
+	switch {
+	case found == sameFile && newer:
 		return overwritten
+	case found == otherFile && nameless && !newer: // it may be another machine's copy of the same file
+		b.store.warnf("the recording names no host and lacks build-ids for some files, so this machine's files at the same paths are used, though their inodes differ; if their contents do, names are wrong: pass the right ones with --symfs")
+		return unproven
 	}
 	return found
 }

@@ -107,6 +107,14 @@ func TestReplacedFile(t *testing.T) {
 	if err := s.Binary(s.here(), replaced).Err(); !errors.Is(err, ErrMismatch) || !strings.Contains(err.Error(), "replaced") {
 		t.Errorf("another inode: Err = %v", err)
 	}
+	nameless := newStore(t, Config{})
+	if err := nameless.Binary(Origin{}, replaced).Err(); err != nil {
+		t.Errorf("another inode, on no known host: %v", err)
+	}
+	nameless.wantWarning(t, "names no host")
+	if err := nameless.Binary(Origin{}, File{Path: path, Inode: stat.Ino + 1, MappedBy: 1}).Err(); !errors.Is(err, ErrMismatch) {
+		t.Errorf("another inode and newer than the recording, on no known host: Err = %v", err)
+	}
 	if now, ok := generation(int(f.Fd())); ok {
 		same.Generation = uint64(now) + 1
 		if err := s.Binary(s.here(), same).Err(); !errors.Is(err, ErrMismatch) {
