@@ -113,7 +113,6 @@ func TestModules(t *testing.T) {
 	cached := Config{BuildIDDir: cacheWithKallsyms(t, bootA)}
 	outdated := Config{BuildIDDir: cacheWithKallsyms(t, strings.NewReplacer("c0001000", "c0001040", "kvm_amd", "old", "ext4_read", "stale").Replace(bootA))}
 	given := Config{Kallsyms: write(filepath.Join(t.TempDir(), "kallsyms"), []byte(bootA))}
-	scattered := Config{BuildIDDir: cacheWithKallsyms(t, bootA+"ffffffffc0080000 d svm_ops\t[kvm_amd]\n")}
 	for _, c := range []struct {
 		name   string
 		config Config
@@ -123,7 +122,6 @@ func TestModules(t *testing.T) {
 	}{
 		{"moved", cached, &kvm, swapped + 0x10, "svm_run"},
 		{"moved, second function", cached, &kvm, swapped + 0x110, "svm_exit"},
-		{"between its code and its data", scattered, &kvm, swapped + 0x3000, ""},
 		{"moved from an unknown base", outdated, &KernelMap{Name: "[old]", Start: swapped, End: swapped + 0x4000}, swapped + 0x110, ""},
 		{"loaded after the cache was filled", outdated, &kvm, swapped, "svm_run"},
 		{"rebuilt after the cache was filled", outdated, &KernelMap{Name: "[ext4]", BuildID: kernelID, Start: swapped, End: swapped + 0x4000}, swapped, "ext4_read"},
@@ -190,5 +188,16 @@ func TestVmlinux(t *testing.T) {
 	s.wantWarning(t, "--vmlinux")
 	if got := s.Kernel(Origin{MachinePID: 7}, coreAt(textB)).Symbol(addr, nil); got != "" {
 		t.Errorf("a guest got the name %q from the host's vmlinux", got)
+	}
+}
+
+func TestModuleEndsWithItsCode(t *testing.T) {
+	const start = 0xffffffffc0100000
+	s := newStore(t, Config{BuildIDDir: cacheWithKallsyms(t, bootA+"ffffffffc0080000 d svm_ops\t[kvm_amd]\n")})
+	k := s.Kernel(Origin{KernelBuildID: kernelID}, coreAt(textB))
+	for offset, want := range map[uint64]string{0x1110: "svm_exit", 0x3000: ""} {
+		if got := k.Symbol(start+offset, &KernelMap{Name: "[kvm_amd]", Start: start, End: start + 0x4000}); got != want {
+			t.Errorf("at %#x: got %q, want %q", offset, got, want)
+		}
 	}
 }
