@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfpipe/perfpipe/internal/cli"
 	"github.com/perfpipe/perfpipe/internal/cli/symbolflags"
+	"github.com/perfpipe/perfpipe/internal/convert"
 )
 
 const description = `An input is a directory, a file or a pipe. Several inputs give one table or
@@ -24,8 +25,8 @@ Examples:
 
 func flags() []urfave.Flag {
 	return cli.FilterFlags(append([]urfave.Flag{
-		&urfave.StringFlag{Name: "to", Usage: "the `FORMAT`: " + formatNames(), DefaultText: "by the extension of -o"},
-		&urfave.StringFlag{Name: "table", Usage: "arrow and parquet: the table's `NAME`: " + tableNames(), DefaultText: "samples"},
+		&urfave.StringFlag{Name: "to", Usage: "the `FORMAT`: " + convert.FormatNames(), DefaultText: "by the extension of -o"},
+		&urfave.StringFlag{Name: "table", Usage: "arrow and parquet: the table's `NAME`: " + convert.TableNames(), DefaultText: "samples"},
 		&urfave.BoolFlag{Name: "frames", Usage: "arrow and parquet: add each frame's address, binary, file and line"},
 		&urfave.BoolFlag{Name: "compress", Aliases: []string{"z"}, Usage: "arrow: compress with zstd; parquet and pprof always are compressed"},
 		&urfave.BoolFlag{Name: "period", Usage: "folded: sum the samples' periods instead of counting them"},
@@ -46,30 +47,6 @@ func main() {
 	}
 	(&cli.Command{
 		Name: "perfconv", Summary: "convert perf recordings to symbolized samples for data tools", Args: "[INPUT...]",
-		Description: description, Flags: flags(), Run: run,
+		Description: description, Flags: flags(), Run: convert.Run,
 	}).Main()
-}
-
-func run(job *cli.Job) error {
-	format, err := chooseFormat(job)
-	if err != nil {
-		return err
-	}
-	return convert(job, format)
-}
-
-func convert(job *cli.Job, format *format) error {
-	in, err := newInputs(job)
-	if err != nil {
-		return err
-	}
-	out, err := job.CreateOutput(format.kind, in.paths)
-	if err != nil {
-		return err
-	}
-	if err := format.convert(in, out); err != nil {
-		return err
-	}
-	in.selection.Summarize(job)
-	return nil
 }

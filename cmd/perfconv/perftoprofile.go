@@ -10,6 +10,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/perfpipe/perfpipe/internal/cli"
+	"github.com/perfpipe/perfpipe/internal/convert"
 )
 
 // perfToProfile is the program that pprof runs when it is given a perf.data.
@@ -21,7 +22,7 @@ func runsAsPerfToProfile() bool {
 
 // perfToProfileCommand is perfconv --to pprof with that program's flags.
 func perfToProfileCommand() *cli.Command {
-	replaced := slices.Concat(formatFlags, []string{"to", "stream", "force", "allow-partial"})
+	replaced := slices.Concat(convert.FormatFlags, []string{"to", "stream", "force", "allow-partial"})
 	return &cli.Command{
 		Name: perfToProfile, Summary: "convert a perf recording to a symbolized pprof profile", Args: "-i INPUT -o OUTPUT",
 		Description: `This is perfconv --to pprof, under the name by which pprof looks for a converter.
@@ -47,8 +48,5 @@ func runPerfToProfile(job *cli.Job) error {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !job.Bool("force") {
 		return fmt.Errorf("%s exists; -f overwrites it", path)
 	}
-	return convert(job, &format{kind: cli.Binary, convert: func(in *inputs, out *cli.Output) error {
-		out.InPlace = true // pprof has the file open already, and reads it from there
-		return toPprof(in, out)
-	}})
+	return convert.PprofInPlace(job)
 }

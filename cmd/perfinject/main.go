@@ -8,6 +8,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/perfpipe/perfpipe/internal/cli"
+	"github.com/perfpipe/perfpipe/internal/cli/archive"
 	"github.com/perfpipe/perfpipe/internal/cli/symbolflags"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/inject"
@@ -83,16 +84,16 @@ func run(job *cli.Job) error {
 	if !job.IsSet("archive") {
 		return f.run(paths[0])
 	}
-	packed, err := createArchive(job, paths)
+	packed, err := archive.Create(job, paths)
 	if err != nil {
 		return err
 	}
-	defer packed.out.Discard()
+	defer packed.Discard()
 	f.env.Archive = packed.Archive
 	if err := f.run(paths[0]); err != nil {
 		return err
 	}
-	return packed.commit()
+	return packed.Commit()
 }
 
 // A filter is all that lies between the input and the output.

@@ -1,4 +1,4 @@
-package main
+package convert
 
 import (
 	"slices"
@@ -11,7 +11,8 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/reader"
 )
 
-func tableNames() string {
+// TableNames lists the values of --table.
+func TableNames() string {
 	names := table.SamplesName
 	for _, kind := range table.SidebandKinds {
 		names += ", " + kind.Name
@@ -44,7 +45,7 @@ func chooseSideband(job *cli.Job) (*table.SidebandKind, error) {
 	}
 	at := slices.IndexFunc(table.SidebandKinds, func(k table.SidebandKind) bool { return k.Name == name })
 	if at < 0 {
-		return nil, cli.Usagef("--table must be one of %s", tableNames())
+		return nil, cli.Usagef("--table must be one of %s", TableNames())
 	}
 	kind := &table.SidebandKinds[at]
 	for flag, applies := range map[string]bool{"frames": false, "event": kind.HasEvent, "cpu": kind.HasCPU} {

@@ -1,4 +1,5 @@
-package main
+// Package archive is the file of --archive: a tar of binaries, compressed as its name says.
+package archive
 
 import (
 	"bufio"
@@ -16,15 +17,16 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
 
-// An archive is the file of --archive, which like -o appears whole or not at all.
-type archive struct {
+// A File, like -o, appears whole or not at all.
+type File struct {
 	*buildid.Archive
 	out        *cli.Output
 	buffer     *bufio.Writer
 	compressor io.WriteCloser // or nil
 }
 
-func createArchive(job *cli.Job, inputs []string) (*archive, error) {
+// Create opens what --archive names. It is refused if it is one of inputs.
+func Create(job *cli.Job, inputs []string) (*File, error) {
 	path := job.String("archive")
 	if path == "" || path == "-" || samePath(path, job.String("output")) {
 		return nil, cli.Usagef("--archive needs a file of its own")
@@ -33,7 +35,7 @@ func createArchive(job *cli.Job, inputs []string) (*archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &archive{out: out, buffer: bufio.NewWriterSize(out, 256<<10)}
+	a := &File{out: out, buffer: bufio.NewWriterSize(out, 256<<10)}
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".gz", ".tgz":
 		a.compressor = gzip.NewWriter(a.buffer)
@@ -58,7 +60,8 @@ func samePath(a, b string) bool {
 	return errA == nil && errB == nil && a == b
 }
 
-func (a *archive) commit() error {
+// Commit finishes the file and puts it in place.
+func (a *File) Commit() error {
 	err := a.Close()
 	if a.compressor != nil {
 		err = cmp.Or(err, a.compressor.Close())
@@ -68,3 +71,6 @@ func (a *archive) commit() error {
 	}
 	return a.out.Commit()
 }
+
+// Discard removes a file that was not committed.
+func (a *File) Discard() { a.out.Discard() }
