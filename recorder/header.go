@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/recorder/internal/host"
 	"github.com/perfpipe/perfpipe/recorder/internal/tasks"
@@ -70,7 +71,7 @@ func (r *Recorder) prologue(kernel []perfdata.Mmap, history []perfdata.Timed) []
 			end++
 		}
 	}
-	return slices.Insert(records, end, perfdata.Timed{Record: perfdata.NewRecord(perfdata.TypeFinishedInit, 0, nil)})
+	return slices.Insert(records, end, perfdata.Timed{Record: container.FinishedInit})
 }
 
 // commandName names the command in the instant between its exec, which starts

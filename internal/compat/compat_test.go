@@ -3,7 +3,6 @@ package compat_test
 import (
 	"bytes"
 	"encoding/binary"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -122,7 +121,7 @@ func TestPerfReadsTheResult(t *testing.T) {
 
 func TestOnlyNewerFieldsChange(t *testing.T) {
 	for seed := range uint64(200) {
-		r := synth.Random(rand.New(rand.NewPCG(seed, 0)), 20)
+		r := synth.Random(synth.Seeded(seed), 20)
 		out, _ := downgrade(t, r)
 		before, _ := r.Header.Decoder()
 		_, err := out.Header.Decoder()

@@ -2,7 +2,6 @@ package deferred
 
 import (
 	"io"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -89,7 +88,7 @@ func (s *script) fold(t *testing.T) (users [][]uint64, report synth.Report) {
 
 func TestEverySampleGetsItsOwnFrames(t *testing.T) {
 	for seed := range uint64(200) {
-		rng := rand.New(rand.NewPCG(seed, 0))
+		rng := synth.Seeded(seed)
 		s := newScript(1 + rng.IntN(40))
 		var cookies []uint64
 		sent := map[uint64]bool{}

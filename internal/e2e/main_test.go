@@ -104,12 +104,7 @@ func load(t testing.TB, path string) []byte {
 	return data
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // sameLines compares two long lists and shows their first difference.
 func sameLines(t testing.TB, what string, got, want []string) {

@@ -3,7 +3,6 @@ package inject
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -143,7 +142,7 @@ func FuzzKnownBuildIDs(f *testing.F) {
 
 func FuzzBuildIDs(f *testing.F) {
 	for seed := range uint64(4) {
-		f.Add(synth.Random(rand.New(rand.NewPCG(seed, 0)), 10).Pipe(writer.Options{}), seed%2 == 0)
+		f.Add(synth.Random(synth.Seeded(seed), 10).Pipe(writer.Options{}), seed%2 == 0)
 	}
 	f.Fuzz(func(t *testing.T, data []byte, all bool) {
 		reading, err := synth.Reopenable("input", data).Open(false)

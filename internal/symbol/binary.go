@@ -4,6 +4,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/perfpipe/perfpipe/internal/vdso"
 )
 
 // A File is a mapped user-space file, or "[vdso]", as the recording describes it.
@@ -40,7 +42,7 @@ type Binary struct {
 
 // Binary returns the Binary for f, the same one for every process that maps it.
 func (s *Store) Binary(o Origin, f File) *Binary {
-	key := binaryKey{origin: o, file: f, narrow: isVDSO(f.Path) && (f.Path != vdsoName || f.Start != 0 && f.Start < 1<<32)}
+	key := binaryKey{origin: o, file: f, narrow: isVDSO(f.Path) && (f.Path != vdso.Name || f.Start != 0 && f.Start < 1<<32)}
 	key.file.PID, key.file.Start = 0, 0
 	if strings.Trim(f.BuildID, "0") == "" {
 		key.file.BuildID = ""
@@ -111,18 +113,9 @@ func (b *Binary) Address(offset uint64) (vaddr uint64, ok bool) {
 	return b.image.main.Address(offset)
 }
 
-// Symbol returns the demangled name of the symbol that holds offset, or "".
-func (b *Binary) Symbol(offset uint64) string {
-	addr, ok := b.Address(offset)
-	if !ok {
-		return ""
-	}
-	return b.image.symbol(addr).Function
-}
-
 // Frames appends to dst the functions active at offset, innermost first, and
-// nothing if they are unknown. The last is named as by [Binary.Symbol] where
-// that gives a name. Without Config.Inline it is the only one, and has no line.
+// nothing if they are unknown. The last has the name of the symbol that holds
+// offset, if one does. Without Config.Inline it is the only one, and has no line.
 func (b *Binary) Frames(offset uint64, dst []Frame) []Frame {
 	addr, ok := b.Address(offset)
 	if !ok {

@@ -198,3 +198,12 @@ func corpusKallsyms(t testing.TB, kernel string) []byte {
 	defer z.Close()
 	return must(io.ReadAll(z))
 }
+
+// Symbol returns the demangled name of the symbol that holds offset, or "".
+func (b *Binary) Symbol(offset uint64) string {
+	addr, ok := b.Address(offset)
+	if !ok {
+		return ""
+	}
+	return b.image.symbol(addr).Function
+}

@@ -12,16 +12,16 @@ import (
 	"strings"
 
 	"github.com/perfpipe/perfpipe/internal/symbol/debuginfod"
+	"github.com/perfpipe/perfpipe/internal/vdso"
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
 
 const (
-	vdsoName = "[vdso]"
 	// deletedSuffix is what the kernel adds to the path of a file that has been unlinked.
 	deletedSuffix = " (deleted)"
 )
 
-func isVDSO(name string) bool { return name == vdsoName || name == "[vdso32]" || name == "[vdsox32]" }
+func isVDSO(name string) bool { return name == vdso.Name || name == "[vdso32]" || name == "[vdsox32]" }
 
 // cached returns where the build-id cache, and then the one under --symfs, hold a file.
 func (s *Store) cached(id string, kind buildid.Kind) []location {
@@ -264,7 +264,7 @@ func (b *Binary) runningVDSO() *object {
 		return nil
 	}
 	own := s.host.vdso()
-	o, err := parseELF(bytes.NewReader(own), int64(len(own)), location{name: vdsoName})
+	o, err := parseELF(bytes.NewReader(own), int64(len(own)), location{name: vdso.Name})
 	if err != nil || b.verify(o) != nil {
 		return nil
 	}

@@ -223,16 +223,16 @@ func TestVDSO(t *testing.T) {
 		file   File
 		want   string
 	}{
-		{"same build-id", Origin{Hostname: "there"}, File{BuildID: id}, vdsoName},
+		{"same build-id", Origin{Hostname: "there"}, File{BuildID: id}, vdso.Name},
 		{"other build-id", here, File{BuildID: otherID}, ""},
-		{"same machine", here, File{Start: loadedAt}, vdsoName},
+		{"same machine", here, File{Start: loadedAt}, vdso.Name},
 		{"32-bit process", here, File{Start: 0xf7f00000, BuildID: id}, ""},
 		{"other machine", Origin{Hostname: "there", Release: here.Release}, File{}, ""},
 		{"other kernel", Origin{Hostname: here.Hostname, Release: here.Release, KernelBuildID: otherID}, File{}, ""},
 		{"saved", Origin{Dir: filepath.Dir(saved)}, File{}, saved},
 		{"guest", Origin{Hostname: here.Hostname, Release: here.Release, Dir: filepath.Dir(saved), MachinePID: 7}, File{}, ""},
 	} {
-		c.file.Path = vdsoName
+		c.file.Path = vdso.Name
 		b := newStore(t, Config{}).Binary(c.origin, c.file)
 		if b.Path() != c.want || strings.Contains(b.Symbol(offset), "gettimeofday") != (c.want != "") {
 			t.Errorf("%s: used %q and found %q (%v)", c.name, b.Path(), b.Symbol(offset), b.Err())

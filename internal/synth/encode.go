@@ -84,3 +84,8 @@ func WellFormed(s *perfdata.Session, r perfdata.Record) bool {
 	_, ok := checker.Check(r)
 	return ok
 }
+
+// Auxtrace returns an AUXTRACE record followed by its payload.
+func Auxtrace(payload []byte) perfdata.Record {
+	return append(perfdata.NewRecord(perfdata.TypeAuxtrace, 0, perfdata.NewWords(uint64(len(payload)), 0, 0, 0, 0)), payload...)
+}

@@ -136,3 +136,6 @@ func randomSideband(rng *rand.Rand) perfdata.Record {
 	}
 	return all[rng.IntN(len(all))].Record()
 }
+
+// Seeded returns the generator that a seed stands for.
+func Seeded[T int | uint64](seed T) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }

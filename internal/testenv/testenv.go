@@ -68,3 +68,11 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 	}
 	return string(out)
 }
+
+// Must ends the test at an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -19,6 +19,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -43,11 +44,6 @@ func limitsFor(streams int) limits {
 
 // popSize is how many records move at once: few enough to stay in the first-level cache.
 const popSize = 256
-
-var (
-	finishedInit  = perfdata.NewRecord(perfdata.TypeFinishedInit, 0, nil)
-	finishedRound = perfdata.NewRecord(perfdata.TypeFinishedRound, 0, nil)
-)
 
 // A Merger is the merged sequence. It is not safe for concurrent use.
 type Merger struct {
@@ -122,7 +118,7 @@ func (m *Merger) take() []perfdata.Timed {
 	n, size, newest := 0, m.sinceRound, m.newest
 	for ; n < len(m.popped) && size < m.limits.round; n++ {
 		t := &m.popped[n]
-		if t.Time == 0 && isMarker(*t) || t.Time != 0 && !m.started {
+		if t.Time == 0 && container.IsMarker(t.Record.Type()) || t.Time != 0 && !m.started {
 			break
 		}
 		if t.Time < newest && t.Time != 0 {
@@ -139,12 +135,12 @@ func (m *Merger) take() []perfdata.Timed {
 }
 
 func (m *Merger) start() []perfdata.Timed {
-	m.started, m.marker[0] = true, perfdata.Timed{Record: finishedInit}
+	m.started, m.marker[0] = true, perfdata.Timed{Record: container.FinishedInit}
 	return m.marker[:]
 }
 
 func (m *Merger) endRound() []perfdata.Timed {
-	m.sinceRound, m.marker[0] = 0, perfdata.Timed{Record: finishedRound}
+	m.sinceRound, m.marker[0] = 0, perfdata.Timed{Record: container.FinishedRound}
 	return m.marker[:]
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -47,7 +48,7 @@ type heldBatch struct {
 const timedSize = 3 * 32
 
 // liveRoundEnd tells the merger that the next read may wait.
-var liveRoundEnd = []perfdata.Timed{{Record: finishedRound}}
+var liveRoundEnd = []perfdata.Timed{{Record: container.FinishedRound}}
 
 // next is the sorter's cursor.
 func (s *sorter) next() ([]perfdata.Timed, error) {
@@ -152,14 +153,10 @@ func (s *sorter) enqueue() {
 	}
 }
 
-func isMarker(t perfdata.Timed) bool {
-	return t.Record.Type() == perfdata.TypeFinishedRound || t.Record.Type() == perfdata.TypeFinishedInit
-}
-
 // takeUntimed takes the untimed records that unread starts with, up to a marker.
 func (s *sorter) takeUntimed() []perfdata.Timed {
 	n := 0
-	for n < len(s.unread) && s.unread[n].Time == 0 && !isMarker(s.unread[n]) {
+	for n < len(s.unread) && s.unread[n].Time == 0 && !container.IsMarker(s.unread[n].Record.Type()) {
 		n++
 	}
 	untimed := s.unread[:n]

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -66,7 +67,7 @@ func (s *stream) ReadBatch(b *perfdata.Batch) error {
 func streamOf(index int, order perfdata.Order, times ...uint64) *stream {
 	s := &stream{order: order}
 	for i, time := range times {
-		t := perfdata.Timed{Record: finishedRound}
+		t := perfdata.Timed{Record: container.FinishedRound}
 		if time != roundEnd {
 			t = label{time, uint64(index), uint64(i)}.timed(8 * (i % 5))
 		}
@@ -120,7 +121,7 @@ func inRounds(r *rand.Rand, times []uint64) (out []uint64) {
 func labelsIn(streams []*stream) (labels []label) {
 	for _, s := range streams {
 		for _, t := range s.records {
-			if !isMarker(t) {
+			if !container.IsMarker(t.Record.Type()) {
 				labels = append(labels, labelOf(t.Record))
 			}
 		}

@@ -3,7 +3,6 @@ package perfdata_test
 import (
 	"bytes"
 	"encoding/binary"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"testing"
@@ -18,12 +17,10 @@ import (
 
 var le = binary.LittleEndian
 
-func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
-
 // FuzzRecord gives one record, under up to three attrs, to every decoder.
 func FuzzRecord(f *testing.F) {
 	for seed := range 6 {
-		r := synth.Random(seeded(seed), 6)
+		r := synth.Random(synth.Seeded(seed), 6)
 		var attrs []byte
 		for _, e := range r.Header.Events {
 			attrs = e.Attr.Append(attrs, e.Attr.Size())

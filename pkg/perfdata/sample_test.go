@@ -60,7 +60,7 @@ func TestSampleFieldsAreInWireOrder(t *testing.T) {
 func TestEveryLayoutSurvivesEncodingAndNoShorterRecordPasses(t *testing.T) {
 	var got perfdata.Sample // reused, as on a hot path
 	for seed := range 2000 {
-		rng := seeded(seed)
+		rng := synth.Seeded(seed)
 		a := synth.RandomAttr(rng)
 		a.ReadFormat = perfdata.ReadFormat(seed % 32)
 		if a.SampleType &^= perfdata.SampleType(rng.Uint64()); seed < 25 {
@@ -140,7 +140,7 @@ func TestTooLargeASampleIsRefused(t *testing.T) {
 
 func TestRecordsFindTheirEventAmongMixedLayouts(t *testing.T) {
 	for seed := range 200 {
-		r := synth.Random(seeded(seed), 30)
+		r := synth.Random(synth.Seeded(seed), 30)
 		if seed%2 == 0 { // ids too far apart for a table
 			r.Header.Events[0].IDs = append(r.Header.Events[0].IDs, 1<<40)
 		}
@@ -175,7 +175,7 @@ func TestEventsMustHaveTheirIDsInOnePlace(t *testing.T) {
 }
 
 func TestDecodingAllocatesNothing(t *testing.T) {
-	r := synth.Random(seeded(1), 200)
+	r := synth.Random(synth.Seeded(1), 200)
 	d, _ := framing.New(r.Header)
 	var s perfdata.Sample
 	if n := testing.AllocsPerRun(10, func() {

@@ -79,9 +79,9 @@ func TestTextIsSkippedWhereverStderrPutsIt(t *testing.T) {
 }
 
 func TestReadingResumesBehindGarbageOfAnyLength(t *testing.T) {
-	r := synth.Random(seeded(3), 40)
+	r := synth.Random(synth.Seeded(3), 40)
 	for seed, n := range []int{1, 7, 8, 100, 4097, 1 << 20} {
-		rng, garbage := seeded(seed), make([]byte, n)
+		rng, garbage := synth.Seeded(seed), make([]byte, n)
 		for i := range garbage {
 			garbage[i] = byte(rng.Uint32()) | 0x80
 		}

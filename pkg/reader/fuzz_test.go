@@ -24,7 +24,7 @@ func gzipped(t testing.TB, data []byte) []byte {
 // FuzzSingle reads a file or a pipe. How its bytes arrive must make no difference.
 func FuzzSingle(f *testing.F) {
 	for seed := range 3 {
-		r := synth.Random(seeded(seed), 6)
+		r := synth.Random(synth.Seeded(seed), 6)
 		r.Add(0, append(perfdata.NewRecord(perfdata.TypeAuxtrace, 0, perfdata.NewWords(8, 0, 0, 0, 0)), "aux data"...))
 		r.Header.Set(129, []byte("event_type_info\x00name,2,7\x00"))
 		for _, data := range [][]byte{r.File(plain), r.Pipe(plain), r.File(compressed), r.Pipe(compressed), gzipped(f, r.Pipe(plain))} {
@@ -48,7 +48,7 @@ func FuzzSingle(f *testing.F) {
 // FuzzCompressed compresses any bytes as perf would, so that damage reaches the
 // records inside. Whole ones must come out as they do without compression.
 func FuzzCompressed(f *testing.F) {
-	r := synth.Random(seeded(1), 8)
+	r := synth.Random(synth.Seeded(1), 8)
 	f.Add(r.Bare(), uint8(100), uint8(30), false)
 	f.Add(r.Bare(), uint8(7), uint8(255), true)
 	header, compressor := pipeHeader(r), newPerfCompressor(f)
@@ -69,7 +69,7 @@ func FuzzCompressed(f *testing.F) {
 
 // FuzzDirectory reads a directory of a data file, two streams and a session.json.
 func FuzzDirectory(f *testing.F) {
-	r := synth.Random(seeded(2), 4)
+	r := synth.Random(synth.Seeded(2), 4)
 	packed := compressedRecords(perfdata.TypeCompressed, newPerfCompressor(f).frame(f, r.Bare(), 300), 200)
 	f.Add(directoryHeader(r), r.Bare(), packed,
 		[]byte(`{"version":1,"complete":true,"streams":[{"file":"data.0","bytes":8},{"file":"data.1","cpu":1,"bytes":0}]}`))

@@ -24,8 +24,8 @@ func readWithin(t *testing.T, mib uint64, data []byte) contents {
 }
 
 func TestNoClaimIsBelievedBeforeAllocating(t *testing.T) {
-	r := synth.Random(seeded(1), 2)
-	r.Add(0, auxtrace(make([]byte, 8)))
+	r := synth.Random(synth.Seeded(1), 2)
+	r.Add(0, synth.Auxtrace(make([]byte, 8)))
 	for _, whole := range [][]byte{r.File(plain), r.Pipe(plain)} {
 		for at := 8; at+4 <= len(whole); at += 4 {
 			data := slices.Clone(whole)

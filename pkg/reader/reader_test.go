@@ -61,14 +61,10 @@ func zstdWrapped(t testing.TB, data []byte) []byte {
 	return z.EncodeAll(data, nil)
 }
 
-func auxtrace(payload []byte) perfdata.Record {
-	return append(perfdata.NewRecord(perfdata.TypeAuxtrace, 0, perfdata.NewWords(uint64(len(payload)), 0, 0, 0, 0)), payload...)
-}
-
 func TestEveryContainerGivesTheSameRecords(t *testing.T) {
 	compressor := newPerfCompressor(t)
 	for seed := range 20 {
-		rng := seeded(seed)
+		rng := synth.Seeded(seed)
 		r := synth.Random(rng, rng.IntN(400))
 		asPerf := func(kind perfdata.Type) []byte {
 			return compressedRecords(kind, compressor.frame(t, r.Bare(), 1+rng.IntN(9000)), 1+rng.IntN(3000))
@@ -108,7 +104,7 @@ func TestPayloadsAndUnknownThingsPassUntouched(t *testing.T) {
 	a.Tail = strings.Repeat("new", 16)
 	r := synth.New(a)
 	r.Header.Set(77, []byte("a new feature"))
-	r.Add(0, auxtrace(bytes.Repeat(simple(1).Bare(), 5000))) // larger than a batch, and full of what looks like records
+	r.Add(0, synth.Auxtrace(bytes.Repeat(simple(1).Bare(), 5000))) // larger than a batch, and full of what looks like records
 	r.Sample(5, 1, 0x10)
 	r.Sideband(perfdata.Stamp{Time: 6}, perfdata.NewRecord(40, 0, []byte("the kernel's")))
 	r.Add(0, perfdata.NewRecord(200, 0, []byte("the tool's")))
@@ -192,7 +188,7 @@ func countRecords(t testing.TB, data []byte, b *perfdata.Batch) (n int) {
 }
 
 func TestReadingAllocatesNothingPerRecord(t *testing.T) {
-	r := synth.Random(seeded(1), 50_000)
+	r := synth.Random(synth.Seeded(1), 50_000)
 	var b perfdata.Batch
 	var records int
 	for _, data := range [][]byte{r.File(plain), r.Pipe(plain), r.File(compressed)} {

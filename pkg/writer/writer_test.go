@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -23,7 +22,7 @@ var le = binary.LittleEndian
 // generate mixes records that compress well, that do not compress at all, and
 // that are never compressed.
 func generate(seed uint64) *synth.Recording {
-	random, r := rand.New(rand.NewPCG(seed, 0)), synth.New()
+	random, r := synth.Seeded(seed), synth.New()
 	r.Header.Set(200, []byte("a feature from the future"))
 	r.Comm(0, 7, "prologue")
 	r.Marker(perfdata.TypeFinishedInit)
@@ -33,7 +32,7 @@ func generate(seed uint64) *synth.Recording {
 		case 0:
 			r.Marker(perfdata.TypeFinishedRound)
 		case 1:
-			r.Add(0, auxtrace(8*random.IntN(50000)))
+			r.Add(0, synth.Auxtrace(make([]byte, 8*random.IntN(50000))))
 		case 2:
 			r.Add(0, perfdata.NewRecord(111, 0, []byte("a record from the future")))
 		case 3, 4:
@@ -45,10 +44,6 @@ func generate(seed uint64) *synth.Recording {
 		r.Sample(100+i, 7, stack...)
 	}
 	return r
-}
-
-func auxtrace(payload int) perfdata.Record {
-	return append(perfdata.NewRecord(perfdata.TypeAuxtrace, 0, perfdata.NewWords(uint64(payload), 0, 0, 0, 0)), make([]byte, payload)...)
 }
 
 // readBack returns the session, and the records but for those that carry a pipe's header.
@@ -132,7 +127,7 @@ func TestAuxtraceIndexPointsAtTheRecords(t *testing.T) {
 	r := synth.New()
 	for i := range 3 {
 		r.Sample(uint64(10+i), 7, 0x1000)
-		r.Add(0, auxtrace(300000*i))
+		r.Add(0, synth.Auxtrace(make([]byte, 300000*i)))
 	}
 	file := r.File(writer.Options{Compress: true})
 	// The feature table follows the data, with an entry for each bit that is set.
@@ -142,7 +137,7 @@ func TestAuxtraceIndexPointsAtTheRecords(t *testing.T) {
 	}
 	index := perfdata.Words(file[le.Uint64(file[entry:]):])
 	for i := range 3 {
-		if !bytes.HasPrefix(file[index.At(1+2*i):], auxtrace(300000*i)) || index.At(0) != 3 || index.At(2+2*i) != 48 {
+		if !bytes.HasPrefix(file[index.At(1+2*i):], synth.Auxtrace(make([]byte, 300000*i))) || index.At(0) != 3 || index.At(2+2*i) != 48 {
 			t.Errorf("entry %d of %v is wrong", i, index[:56].Values())
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/internal/testenv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/writer"
@@ -24,7 +25,7 @@ const places = 150
 // eachPlace picks offsets all over the file, and more often near the edge of a record.
 func (v *victim) eachPlace(t *testing.T, n int, test func(rng *rand.Rand, at int)) {
 	for seed := range n * *effort {
-		rng := seeded(seed)
+		rng := synth.Seeded(seed)
 		at := rng.IntN(len(v.data))
 		if seed%3 == 0 {
 			at = min(v.edges[rng.IntN(len(v.edges))].offset+rng.IntN(2)*rng.IntN(12), len(v.data)-1)

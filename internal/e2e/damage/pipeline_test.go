@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/synth"
+	"github.com/perfpipe/perfpipe/internal/testenv"
 	"github.com/perfpipe/perfpipe/pkg/ordered"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/reader"
@@ -25,14 +25,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // A merged is a recording in time order, in memory.
 type merged struct {
@@ -159,7 +152,7 @@ func FuzzMerge(f *testing.F) {
 
 func addSeeds(f *testing.F) {
 	for seed := range 4 {
-		r := synth.Random(seeded(seed), 8)
+		r := synth.Random(synth.Seeded(seed), 8)
 		r.Header.SetGroups([]perfdata.Group{{Name: "group", Members: len(r.Header.Events)}})
 		r.Sideband(perfdata.Stamp{Time: 2000, ID: 1}, perfdata.NewRecord(perfdata.TypeCallchainDeferred, 0, perfdata.NewWords(7, 1, 0x1100)))
 		f.Add(r.File(writer.Options{}), uint8(seed))

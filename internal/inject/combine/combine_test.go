@@ -2,7 +2,6 @@ package combine
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -11,16 +10,12 @@ import (
 	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/internal/machine"
 	"github.com/perfpipe/perfpipe/internal/synth"
+	"github.com/perfpipe/perfpipe/internal/testenv"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/writer"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func encoded(recordings ...*synth.Recording) (list []flow.Recording) {
 	for i, r := range recordings {
@@ -73,7 +68,7 @@ func describe(model *machine.Model, d *Decoded) string {
 
 func TestAnyLayoutsKeepEveryField(t *testing.T) {
 	for seed := range uint64(200) {
-		rng := rand.New(rand.NewPCG(seed, 0))
+		rng := synth.Seeded(seed)
 		var inputs []*synth.Recording
 		var got, want []string
 		for range 2 + rng.IntN(3) {
@@ -206,7 +201,7 @@ func TestPiecesAreOpenOnlyInTheirTurn(t *testing.T) {
 }
 
 func FuzzMachine(f *testing.F) {
-	rng := rand.New(rand.NewPCG(1, 0))
+	rng := synth.Seeded(1)
 	for range 4 {
 		f.Add(synth.Random(rng, 6).Pipe(writer.Options{}), synth.Random(rng, 6).Pipe(writer.Options{}))
 	}

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/pkg/ordered"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -63,8 +64,6 @@ var _ flow.Source = (*Merged)(nil)
 // batchSize is about how many bytes a feed hands over at a time.
 const batchSize = 256 << 10
 
-var finishedRound = perfdata.NewRecord(perfdata.TypeFinishedRound, 0, nil)
-
 // A feed is a part as an ordered.Source. Its records are in order already, so
 // it ends each batch with the two markers that release all of it.
 type feed struct {
@@ -86,13 +85,13 @@ func (f *feed) ReadBatch(b *perfdata.Batch) (err error) {
 		return io.EOF
 	case !f.announced && f.From > 0:
 		// A marker with a time waits its turn like any record.
-		f.announced, b.Records = true, append(b.Records, perfdata.Timed{Time: f.From, Record: finishedRound})
+		f.announced, b.Records = true, append(b.Records, perfdata.Timed{Time: f.From, Record: container.FinishedRound})
 	case f.start == nil:
 		err = f.open(b)
 	default:
 		err = f.fill(b)
 	}
-	b.Records = append(b.Records, perfdata.Timed{Record: finishedRound}, perfdata.Timed{Record: finishedRound})
+	b.Records = append(b.Records, perfdata.Timed{Record: container.FinishedRound}, perfdata.Timed{Record: container.FinishedRound})
 	return err
 }
 
@@ -131,7 +130,7 @@ func (f *feed) fill(b *perfdata.Batch) (err error) {
 			}
 		}
 		t := &f.unread[0]
-		if f.unread = f.unread[1:]; isMarker(t.Record.Type()) {
+		if f.unread = f.unread[1:]; container.IsMarker(t.Record.Type()) {
 			break
 		}
 		data, err := f.Record(b.Data, t)

@@ -58,15 +58,11 @@ func (s *Start) readPrologue() error {
 			if err := s.Header.Follow(t.Record); err != nil {
 				return fmt.Errorf("%s: %w", s.Name, err)
 			}
-			if kind := t.Record.Type(); !container.InHeader(kind) && !container.NamesEvent(t.Record) && !isMarker(kind) {
+			if kind := t.Record.Type(); !container.InHeader(kind) && !container.NamesEvent(t.Record) && !container.IsMarker(kind) {
 				s.Prologue = append(s.Prologue, slices.Clone(t.Record))
 			}
 		}
 	}
-}
-
-func isMarker(t perfdata.Type) bool {
-	return t == perfdata.TypeFinishedInit || t == perfdata.TypeFinishedRound
 }
 
 // Session returns the header as it stands after the prologue.

@@ -153,7 +153,7 @@ func TestPIDsMustBeClear(t *testing.T) {
 func FuzzInject(f *testing.F) {
 	host := bareHost([]int32{100}, 1010, 1500, 2500).Pipe(writer.Options{})
 	f.Add(host, switchingGuest("a").Pipe(writer.Options{}), "g,100,0")
-	f.Add(host, synth.Random(rand.New(rand.NewPCG(1, 0)), 8).Pipe(writer.Options{}), "g,,-5,1.01")
+	f.Add(host, synth.Random(synth.Seeded(1), 8).Pipe(writer.Options{}), "g,,-5,1.01")
 	f.Fuzz(func(t *testing.T, host, guest []byte, flag string) {
 		if spec, err := ParseSpec(flag); err == nil {
 			_, _ = injected(t, host, &synth.Report{}, Guest{spec, synth.Reopenable("guest", guest)}) // an error is a fair answer

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/info"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/writer"
@@ -84,7 +85,7 @@ func (d *Directory) populate() error {
 	if err := d.root.WriteFile(temporaryPrefix+info.FileName, make([]byte, size+size/4+1024), 0o600); err != nil {
 		return err
 	}
-	return d.WriteHeader(nil, []perfdata.Timed{{Record: perfdata.NewRecord(perfdata.TypeFinishedInit, 0, nil)}})
+	return d.WriteHeader(nil, []perfdata.Timed{{Record: container.FinishedInit}})
 }
 
 // Sinks returns each CPU's stream.

@@ -8,12 +8,11 @@ import (
 	"io"
 	"sync"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/writer"
 	"github.com/perfpipe/perfpipe/recorder/internal/wire"
 )
-
-var finishedRound = perfdata.NewRecord(perfdata.TypeFinishedRound, 0, nil)
 
 // A Pipe is a recording in pipe format. It is every CPU's sink, and safe for
 // concurrent use: the threads take turns to write straight from their rings.
@@ -81,7 +80,7 @@ func (p *Pipe) Round() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.owed > 0 {
-		p.write(finishedRound)
+		p.write(container.FinishedRound)
 		p.owed--
 	}
 	return p.err
