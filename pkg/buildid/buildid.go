@@ -1,10 +1,6 @@
 // Package buildid reads GNU build-ids, and finds and stores files by build-id
 // in the cache that perf keeps under ~/.debug.
 //
-//	id, err := buildid.ReadFile("/bin/sh")
-//	…
-//	path, ok := buildid.Cache{Dir: buildid.DefaultDir()}.Find(id, buildid.ELF)
-//
 // A build-id is a lower-case hex string, and "" stands for an unknown one.
 // Damaged input gives an error, never a panic, and costs bounded time and memory.
 package buildid

@@ -8,4 +8,7 @@
 //
 // A [Session] holds what a recording says about itself, and a [Decoder] made
 // from its events interprets the records whose layout depends on an attr.
+//
+// What is decoded into a byte slice or [Words] borrows the record's bytes, and
+// lives as long as they do. Strings, and every other field, are copies.
 package perfdata

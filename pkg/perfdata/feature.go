@@ -9,7 +9,7 @@ import (
 // A Feature numbers a header section.
 type Feature uint8
 
-// The features of perf 6.1 to 6.16.
+// The features of perf 6.1 to 6.16. The sections of others pass through as they are.
 const (
 	FeatureTracingData Feature = iota + 1
 	FeatureBuildID
