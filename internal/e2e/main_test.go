@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,5 +118,14 @@ func sameLines(t testing.TB, what string, got, want []string) {
 	}
 	if len(got) != len(want) {
 		t.Errorf("%s: %d items, want %d", what, len(got), len(want))
+	}
+}
+
+func mustSay(t testing.TB, stderr string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(stderr, phrase) {
+			t.Errorf("stderr does not say %q:\n%s", phrase, stderr)
+		}
 	}
 }

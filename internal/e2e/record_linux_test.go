@@ -156,15 +156,6 @@ func count[T any](items []T, test func(T) bool) (n int) {
 	return n
 }
 
-func mustSay(t testing.TB, stderr string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(stderr, phrase) {
-			t.Errorf("stderr does not say %q:\n%s", phrase, stderr)
-		}
-	}
-}
-
 func TestRecordScripts(t *testing.T) {
 	testenv.PerfEvents(t)
 	runScripts(t, "testdata/record")
