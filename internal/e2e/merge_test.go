@@ -79,8 +79,9 @@ func TestPublicRecordings(t *testing.T) {
 			}
 			if fields[2] != "-" {
 				for _, form := range []string{"file", "pipe"} {
-					text := stockPerf(t, "perf-6.12", "script", inputs[form], "-G", "-F", "period", "--no-itrace")
-					if n := len(strings.Fields(text)); strconv.Itoa(n) != fields[1] {
+					// With --no-itrace perf would not step over a trace in a pipe. This makes it add only errors.
+					text := stockPerf(t, "perf-6.12", "script", inputs[form], "-G", "-F", "period", "--itrace=e")
+					if n := len(regexp.MustCompile(`(?m)^ *\d+ *$`).FindAllString(text, -1)); strconv.Itoa(n) != fields[1] {
 						t.Errorf("perf prints %d samples of our %s, want %s", n, form, fields[1])
 					}
 				}
