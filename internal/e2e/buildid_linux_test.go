@@ -246,3 +246,14 @@ func TestBinaryOverwrittenInPlace(t *testing.T) {
 		t.Error("after perfinject, the names are the new program's")
 	}
 }
+
+func TestRebuildDuringStockRecordingIsReported(t *testing.T) {
+	testenv.PerfEvents(t)
+	dir := t.TempDir()
+	program, other, recording := rebuildable{filepath.Join(dir, "program")}, rebuildable{filepath.Join(dir, "other")}, filepath.Join(dir, "perf.data")
+	program.build(t, "before")
+	other.build(t, "after")
+	testenv.Run(t, "perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-o", recording,
+		"sh", "-c", `"$0"; mv "$1" "$0"; "$0"`, program.path, other.path)
+	mustSay(t, run(t, "perfconv", "--to", "folded", recording).stderr, "warning: "+program.path+" was replaced during")
+}

@@ -137,7 +137,7 @@ func (b *buildIDs) mmap(t *perfdata.Timed) error {
 		// The output is newer than the file, so only another inode can still show that.
 		t.Record = b.model.EditMmap(t.Record, func(m *perfdata.Mmap) { m.Inode = ^m.Inode })
 	}
-	if f.MappedID != "" || !b.Mmap2 && (sameInode(f, owner.mapping.File) || b.model.BuildID(f) != "") {
+	if f.MappedID != "" || !b.Mmap2 && (f.SameInode(owner.mapping.File) || b.model.BuildID(f) != "") {
 		return nil
 	}
 	id, listed := b.identify(mapping, place).id, b.identify(owner.mapping, owner.place).id
@@ -151,12 +151,6 @@ func (b *buildIDs) mmap(t *perfdata.Timed) error {
 	t.Record = b.model.WithBuildID(t.Record, id)
 	b.totals.stamped++
 	return nil
-}
-
-// sameInode ignores devices, which /proc and the kernel's records can number
-// differently, and the generation that /proc does not give.
-func sameInode(a, b *machine.File) bool {
-	return a.MappedID == b.MappedID && a.Inode == b.Inode && (a.Generation == b.Generation || a.Generation == 0 || b.Generation == 0)
 }
 
 func (b *buildIDs) owner(m machine.Mapping, place machine.Place) *pathOwner {

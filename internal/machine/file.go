@@ -46,6 +46,12 @@ type File struct {
 	Index int
 }
 
+// SameInode ignores devices, which /proc and the kernel's records can number
+// differently, and the generation that /proc does not give.
+func (f *File) SameInode(g *File) bool {
+	return f.MappedID == g.MappedID && f.Inode == g.Inode && (f.Generation == g.Generation || f.Generation == 0 || g.Generation == 0)
+}
+
 func (m *Model) file(f File) *File {
 	known := m.files[f]
 	if known == nil {
@@ -91,8 +97,10 @@ func (m *Machine) mmap(r *perfdata.Mmap) {
 
 // A buildIDIndex follows the session's table, which only grows.
 type buildIDIndex struct {
-	indexed int
-	ids     map[buildIDKey]string
+	indexed  int
+	inHeader int // the entries after these came as records, each in time for its mapping
+	ids      map[buildIDKey]string
+	disputed map[buildIDKey]bool
 }
 
 type buildIDKey struct {
@@ -101,25 +109,30 @@ type buildIDKey struct {
 }
 
 // BuildID returns f's build-id as far as the recording has told it yet: from
-// its mapping, or else from the table, which goes by path.
+// its mapping, or else from the table, which goes by path. A binary whose path
+// the header lists with several ids, as for two containers, has none of them.
 func (m *Model) BuildID(f *File) string {
 	if f.MappedID != "" {
 		return f.MappedID
 	}
 	x := &m.buildIDs
 	if x.ids == nil {
-		x.ids = map[buildIDKey]string{}
+		x.ids, x.disputed = map[buildIDKey]string{}, map[buildIDKey]bool{}
 	}
-	for _, b := range m.BuildIDs[x.indexed:] {
+	for i, b := range m.BuildIDs[x.indexed:] {
 		key := buildIDKey{max(b.PID, 0), b.Path}
 		if (b.Mode == perfdata.ModeKernel || b.Mode == perfdata.ModeGuestKernel) && !isModule(b.Path) && !strings.HasPrefix(b.Path, "bpf_") {
 			key.path = KernelName // perf lists a kernel under its vmlinux if it found one
 		}
 		if strings.Trim(b.ID, "0") != "" {
-			x.ids[key] = b.ID
+			differs := x.ids[key] != "" && strings.TrimRight(x.ids[key], "0") != strings.TrimRight(b.ID, "0")
+			x.ids[key], x.disputed[key] = b.ID, x.indexed+i < x.inHeader && (differs || x.disputed[key])
 		}
 	}
 	x.indexed = len(m.BuildIDs)
+	if f.Kind == KindBinary && x.disputed[buildIDKey{f.Machine.PID, f.Path}] {
+		return ""
+	}
 	if f.Narrow && x.ids[buildIDKey{f.Machine.PID, "[vdso32]"}] != "" {
 		return x.ids[buildIDKey{f.Machine.PID, "[vdso32]"}]
 	}

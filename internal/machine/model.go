@@ -54,7 +54,7 @@ func New(s *perfdata.Session) (*Model, error) {
 		Header: header, guests: map[int32]*Machine{}, guestIDs: map[uint64]guestID{},
 		files: map[File]*File{}, names: map[string]*Name{},
 	}
-	m.Host = m.newMachine(0, false)
+	m.Host, m.buildIDs.inHeader = m.newMachine(0, false), len(s.BuildIDs)
 	return m, err
 }
 

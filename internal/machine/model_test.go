@@ -119,3 +119,21 @@ func TestMemfdWithBuildIDIsBinary(t *testing.T) {
 		}
 	}
 }
+
+func TestPathListedWithSeveralIDs(t *testing.T) {
+	entry := func(path, id string) perfdata.BuildID {
+		return perfdata.BuildID{Mode: user, PID: perfdata.HostPID, ID: id, Path: path}
+	}
+	header := synth.New().Header
+	header.BuildIDs = []perfdata.BuildID{entry("/two", "11"), entry("/two", "22"), entry("/padded", "11"), entry("/padded", "1100"), entry("/later", "11")}
+	model, err := New(header)
+	later := entry("/later", "22")
+	if err != nil || model.Apply(perfdata.Timed{Record: later.Record()}) != nil {
+		t.Fatal("the model refuses the ids")
+	}
+	for path, want := range map[string]string{"/two": "", "/padded": "1100", "/later": "22"} {
+		if got := model.BuildID(&File{Machine: model.Host, Path: path}); got != want {
+			t.Errorf("%s: got %q, want %q", path, got, want)
+		}
+	}
+}

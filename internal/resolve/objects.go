@@ -57,6 +57,7 @@ func (p *pass) newObject(place machine.Place) int32 {
 	key := objectKey{kind: f.Kind, path: validText(f.Path), buildID: p.model.BuildID(f)}
 	switch f.Kind {
 	case machine.KindBinary, machine.KindVDSO:
+		p.checkListed(f, key.buildID)
 		key.binary = p.store.Binary(origin.Of(p.model, f.Machine, p.input.Dir), origin.File(p.model, mapping, place))
 		if key.buildID == "" || key.binary.BuildID() != "" {
 			key.buildID = key.binary.BuildID()
@@ -72,6 +73,28 @@ func (p *pass) newObject(place machine.Place) int32 {
 		p.objectIDs[shared] = id
 	}
 	return id
+}
+
+// A listing is an entry of the recording's table of build-ids, as it applies to one device.
+type listing struct {
+	machine      *machine.Machine
+	path, id     string
+	major, minor uint32
+}
+
+// checkListed warns of a binary that was replaced while it was recorded. perf
+// reads ids by path when it ends, and so lists every build under the last one's.
+func (p *pass) checkListed(f *machine.File, id string) {
+	if id == "" || f.Inode == 0 {
+		return
+	}
+	key := listing{f.Machine, f.Path, id, f.Major, f.Minor}
+	if first := p.listed[key]; first == nil {
+		p.listed[key] = f
+	} else if !first.SameInode(f) {
+		p.warnings = append(p.warnings, validText(f.Path)+" was replaced during the recording, which has only one build-id for it: "+
+			"if its contents changed, the earlier runs have wrong names; record with perfrecord or perf record --buildid-mmap")
+	}
 }
 
 func (r *Resolver) addObject(key objectKey, mapping machine.Mapping, reference string) int32 {

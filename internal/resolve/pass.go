@@ -21,6 +21,8 @@ type pass struct {
 	// Catalog indexes by the model's.
 	eventIDs, commIDs, fileIDs cache
 
+	listed map[listing]*machine.File
+
 	jit     *jit.Tracker
 	jitIDs  map[*jit.File]int32
 	lastJIT struct {

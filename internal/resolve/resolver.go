@@ -67,7 +67,7 @@ func (r *Resolver) Resolve(in Input) error {
 		return err
 	}
 	model.FinishedBy = in.FinishedBy
-	p := &pass{Resolver: r, input: in, model: model, counters: map[counterKey]uint64{}}
+	p := &pass{Resolver: r, input: in, model: model, counters: map[counterKey]uint64{}, listed: map[listing]*machine.File{}}
 	p.jit, p.jitIDs = jit.NewTracker(model, r.store, in.Dir), map[*jit.File]int32{}
 	r.chains.Start(model, in.Dir)
 	if p.filter, err = in.Selection.For(model); err != nil {
