@@ -211,3 +211,12 @@ func TestOtherThingsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAppendedRecordingIsNotPassedOverInSilence(t *testing.T) {
+	r := simple(50)
+	for _, second := range [][]byte{r.File(plain), r.Pipe(plain)} {
+		c := readBytes(t, append(r.File(plain), second...))
+		says(t, c.damage, "another recording", "perfmerge A B")
+		sameRecords(t, c.records, r.Records)
+	}
+}

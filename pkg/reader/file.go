@@ -20,7 +20,8 @@ type headerReader struct {
 	// budget is what may still be allocated. Honest sections do not overlap,
 	// so together they are no larger than the file.
 	budget uint64
-	cut    bool // the file ends before its records do
+	end    uint64 // of the last section read
+	cut    bool   // the file ends before its records do
 }
 
 func (h *headerReader) read(s container.Section) ([]byte, error) {
@@ -31,7 +32,7 @@ func (h *headerReader) read(s container.Section) ([]byte, error) {
 	if s.Size > h.budget {
 		return nil, malformed("%d bytes are more than the file's sections can hold (at most %d in all)", s.Size, min(size, maxHeaderBytes))
 	}
-	h.budget -= s.Size
+	h.budget, h.end = h.budget-s.Size, max(h.end, s.Offset+s.Size)
 	b := make([]byte, s.Size)
 	if n, err := h.file.ReadAt(b, int64(s.Offset)); n < len(b) {
 		return nil, err
@@ -175,7 +176,17 @@ func (r *Recording) readFeatures(h *headerReader) (container.Section, error) {
 	for _, cause := range causes {
 		r.log.damage(h.name, int64(data.Offset+data.Size), malformed("the header sections %v are lost, but no record is: %s", failed[cause], cause), remedyCopy)
 	}
+	if end := int64(max(h.end, at)); h.startsRecording(end) {
+		r.log.damage(h.name, end, malformed("another recording has been appended, and is not read"), "combine recordings with perfmerge A B, not with cat or >>")
+	}
 	return data, nil
+}
+
+func (h *headerReader) startsRecording(offset int64) bool {
+	var start [container.PipeHeaderSize]byte
+	n, _ := h.file.ReadAt(start[:], offset)
+	order, _ := parseMagic(start[:max(n, 0)])
+	return order != nil
 }
 
 var errCut = malformed("they lie beyond the end of the file")
