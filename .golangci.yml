@@ -59,6 +59,7 @@ linters:
           deny: *upstream
           allow:
             - github.com/perfpipe/perfpipe/pkg/perfdata
+            - github.com/perfpipe/perfpipe/internal/codec
             - github.com/perfpipe/perfpipe/internal/container
             - github.com/perfpipe/perfpipe/internal/framing
             - github.com/perfpipe/perfpipe/internal/info
@@ -121,6 +122,7 @@ linters:
             - github.com/perfpipe/perfpipe/pkg/ordered
             - github.com/perfpipe/perfpipe/pkg/perfdata
             - github.com/perfpipe/perfpipe/internal/callchain
+            - github.com/perfpipe/perfpipe/internal/codec
             - github.com/perfpipe/perfpipe/internal/container
             - github.com/perfpipe/perfpipe/internal/deferred
             - github.com/perfpipe/perfpipe/internal/flow
@@ -156,6 +158,7 @@ linters:
           allow:
             - github.com/perfpipe/perfpipe/pkg/perfdata
             - github.com/perfpipe/perfpipe/pkg/reader
+            - github.com/perfpipe/perfpipe/internal/codec
             - github.com/perfpipe/perfpipe/internal/export
             - github.com/perfpipe/perfpipe/internal/flow
             - github.com/perfpipe/perfpipe/internal/hugepage

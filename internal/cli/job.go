@@ -43,9 +43,9 @@ func newJob(name string) *Job {
 	return &Job{name: name, stderr: os.Stderr, stats: map[string]any{}, warnings: []string{}, damage: []string{}}
 }
 
-// Printable escapes the control characters and invalid UTF-8 in text that came
+// printable escapes the control characters and invalid UTF-8 in text that came
 // from a recording, so that it cannot drive a terminal.
-func Printable(text string) string {
+func printable(text string) string {
 	var b strings.Builder
 	for len(text) > 0 {
 		c, n := utf8.DecodeRuneInString(text)
@@ -63,7 +63,7 @@ func (j *Job) printf(format string, args ...any) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.progress.erase(j.stderr)
-	fmt.Fprintf(j.stderr, "%s: %s\n", j.name, Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(j.stderr, "%s: %s\n", j.name, printable(fmt.Sprintf(format, args...)))
 }
 
 // Infof prints a line now, unless -q is given.

@@ -50,7 +50,7 @@ func (j *Job) drawProgress(stop chan struct{}) {
 		}
 		j.mu.Lock()
 		if j.progress.line != nil {
-			fmt.Fprintf(j.stderr, "\r\x1b[K%s: %s", j.name, Printable(j.progress.line()))
+			fmt.Fprintf(j.stderr, "\r\x1b[K%s: %s", j.name, printable(j.progress.line()))
 			j.progress.shown = true
 		}
 		j.mu.Unlock()

@@ -3,14 +3,14 @@ package codec
 // Align rounds n up to a multiple of to.
 func Align(n, to int) int { return (n + to - 1) / to * to }
 
-// AppendPadded appends s, a NUL, and zeros up to a multiple of to bytes.
-func AppendPadded(b []byte, s string, to int) []byte {
+// appendPadded appends s, a NUL, and zeros up to a multiple of to bytes.
+func appendPadded(b []byte, s string, to int) []byte {
 	return append(append(b, s...), make([]byte, Align(len(s)+1, to)-len(s))...)
 }
 
 // AppendText appends a feature section's string.
 func AppendText(b []byte, s string) []byte {
-	return AppendPadded(le.AppendUint32(b, uint32(Align(len(s)+1, 64))), s, 64)
+	return appendPadded(le.AppendUint32(b, uint32(Align(len(s)+1, 64))), s, 64)
 }
 
 // AppendPair appends two s32.
@@ -31,7 +31,7 @@ const maxNameLen = 1 << 15
 
 // AppendName appends the name or path that ends a record.
 func AppendName(b []byte, name string) []byte {
-	return AppendPadded(b, name[:min(len(name), maxNameLen)], 8)
+	return appendPadded(b, name[:min(len(name), maxNameLen)], 8)
 }
 
 // SetSize makes a record's header state its length.

@@ -22,7 +22,6 @@ const (
 	ContextKernel       = 1<<64 - 128
 	ContextUser         = 1<<64 - 512
 	ContextUserDeferred = 1<<64 - 640 // followed by a cookie, not an address
-	ContextGuest        = 1<<64 - 2048
 	ContextGuestKernel  = 1<<64 - 2176
 	ContextGuestUser    = 1<<64 - 2560
 	ContextMin          = 1<<64 - 4095

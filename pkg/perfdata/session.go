@@ -30,9 +30,6 @@ type Session struct {
 	bpf        [2]bpfSet
 }
 
-// MaxEvents is the most events that a recording may have.
-const MaxEvents = 1 << 14
-
 // Clone returns a session that can be changed without affecting s.
 func (s *Session) Clone() *Session {
 	c := &Session{Events: slices.Clone(s.Events), BuildIDs: slices.Clone(s.BuildIDs), Features: maps.Clone(s.Features)}
@@ -65,8 +62,8 @@ func (s *Session) Apply(r Record) error {
 		if err != nil {
 			return err
 		}
-		if len(s.Events) == MaxEvents {
-			return fmt.Errorf("%w attrs: more than the limit of %d", ErrMalformed, MaxEvents)
+		if len(s.Events) == codec.MaxEvents {
+			return fmt.Errorf("%w attrs: more than the limit of %d", ErrMalformed, codec.MaxEvents)
 		}
 		s.Events = append(s.Events, Event{Attr: attr, IDs: Words(c.Rest[size:]).Values()})
 	case TypeFeature:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -99,8 +100,8 @@ func errNothingWritten(name string) error {
 
 func (h *headerReader) events() (*perfdata.Session, error) {
 	entrySize, attrs := h.header.AttrEntrySize, h.header.Attrs
-	if entrySize <= container.SectionSize || attrs.Size < entrySize || attrs.Size/entrySize > perfdata.MaxEvents {
-		return nil, malformed("%d bytes of attrs, %d bytes each (the limit is %d events)", attrs.Size, entrySize, perfdata.MaxEvents)
+	if entrySize <= container.SectionSize || attrs.Size < entrySize || attrs.Size/entrySize > codec.MaxEvents {
+		return nil, malformed("%d bytes of attrs, %d bytes each (the limit is %d events)", attrs.Size, entrySize, codec.MaxEvents)
 	}
 	table, err := h.read(attrs)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -141,7 +142,7 @@ func (l *layout) admitHeader(r perfdata.Record) error {
 
 func (l *layout) admitEvent(e perfdata.Event) error {
 	switch {
-	case len(l.events) == perfdata.MaxEvents || l.ids+len(e.IDs) > maxIDs:
+	case len(l.events) == codec.MaxEvents || l.ids+len(e.IDs) > maxIDs:
 		return errTooManyEvents
 	case len(l.events) > 0:
 		pair := perfdata.Session{Events: []perfdata.Event{{Attr: l.events[0].Attr}, {Attr: e.Attr}}}
@@ -153,4 +154,4 @@ func (l *layout) admitEvent(e perfdata.Event) error {
 	return nil
 }
 
-var errTooManyEvents = malformed("it has more than the limit of %d events, or of %d ids", perfdata.MaxEvents, maxIDs)
+var errTooManyEvents = malformed("it has more than the limit of %d events, or of %d ids", codec.MaxEvents, maxIDs)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -62,7 +63,7 @@ func TestDecompressionBombs(t *testing.T) {
 }
 
 func TestTooManyEventsAreRefused(t *testing.T) {
-	r := synth.New(slices.Repeat([]perfdata.Attr{synth.Attr}, perfdata.MaxEvents+1)...)
+	r := synth.New(slices.Repeat([]perfdata.Attr{synth.Attr}, codec.MaxEvents+1)...)
 	refused(t, readBytes(t, r.File(plain)), "limit", "16384")
 	refused(t, readBytes(t, r.Pipe(plain)), "limit", "16384")
 

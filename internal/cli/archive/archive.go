@@ -17,7 +17,7 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/buildid"
 )
 
-// A File, like -o, appears whole or not at all.
+// A File appears whole or not at all, like that of -o.
 type File struct {
 	*buildid.Archive
 	out        *cli.Output

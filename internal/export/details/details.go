@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/info"
 	"github.com/perfpipe/perfpipe/internal/machine"
@@ -29,7 +30,7 @@ func Describe(in resolve.Input, recording *reader.Recording) (*info.Document, er
 	}
 	var totals info.Totals
 	var sample perfdata.Sample
-	perEvent := make([]uint64, perfdata.MaxEvents)
+	perEvent := make([]uint64, codec.MaxEvents)
 	err = flow.Each(in, func(records []perfdata.Timed) error {
 		for _, t := range records {
 			if t.Record.Type() != perfdata.TypeSample {

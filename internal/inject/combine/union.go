@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -140,8 +141,8 @@ func (u *Union) add(s *perfdata.Session, share bool) ([]int, error) {
 		}
 		used[key]++
 	}
-	if len(u.Session.Events) > perfdata.MaxEvents {
-		return nil, fmt.Errorf("together there are more than the limit of %d events", perfdata.MaxEvents)
+	if len(u.Session.Events) > codec.MaxEvents {
+		return nil, fmt.Errorf("together there are more than the limit of %d events", codec.MaxEvents)
 	}
 	all := u.Session.Groups()
 	for _, g := range groups {
