@@ -55,7 +55,7 @@ lint:
 	golangci-lint run
 	ruff check --no-cache
 	ruff format --no-cache --check $$(git ls-files '*.py')
-	mypy --cache-dir .cache/mypy --config-file spark/pyproject.toml spark/perfpipe_spark.py
+	mypy $(if $(PERFPIPE_PYTHON),--python-executable $(PERFPIPE_PYTHON)) --cache-dir .cache/mypy --config-file spark/pyproject.toml spark/perfpipe_spark.py
 	shellcheck -S warning .ci/run $$(git ls-files '*.sh' test/vm/inside)
 
 clean:
