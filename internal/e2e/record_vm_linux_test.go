@@ -31,7 +31,7 @@ func bootRecorderVM(t *testing.T) vmRun {
 	}))
 	must(t, os.Chmod(extra, 0o755))
 	console, err := exec.CommandContext(t.Context(), testenv.Root("test/vm/boot.sh"),
-		"-c", "8", "-s", "2", "-t", "600", "-a", "tsc=reliable", "-x", extra, "-o", v.out, "sh /x/recorder.sh").CombinedOutput()
+		"-c", "8", "-s", "2", "-t", "600", "-a", "tsc=reliable maxcpus=1", "-x", extra, "-o", v.out, "sh /x/recorder.sh").CombinedOutput()
 	if t.Logf("%s", console); err != nil {
 		t.Fatal(err)
 	}

@@ -271,6 +271,7 @@ func (a *Attr) AppendSample(b []byte, misc uint16, s *Sample) ([]byte, error) {
 	word(SampleDataPageSize, s.DataPageSize)
 	word(SampleCodePageSize, s.CodePageSize)
 	block(SampleAux, uint64(len(s.Aux)), s.Aux)
+	b = append(b, make([]byte, (start-len(b))&7)...) // after a Stack or Aux of an odd size
 	if size := len(b) - start; size > MaxRecordSize {
 		return b[:start], fmt.Errorf("a sample of %d bytes does not fit a record", size)
 	}

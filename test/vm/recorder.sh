@@ -49,12 +49,12 @@ system_wide() {
 	await sh -c "grep mix-hash /proc/$before/task/*/comm"
 	background system -a -g -F 250 --switch-events
 	grep -h Cpus_allowed_list /proc/"$recorder"/task/*/status >log/affinity
-	for cpu in 0 1 2 3 4 5 6 7; do taskset -c $cpu cruncher 100; done
+	for cpu in 0 1 2 3 4 5 6 7; do taskset -c $cpu cruncher 500; done
 	stop
 	piped system.pipe -a -g -z -F 250 --duration 1s
 	record attached -p "$before" -F 1000 --duration 500ms
 	kill "$before"
-	record one-cpu -C 3 -F 1000 -- taskset -c 1 sh -c 'cruncher 100; taskset -c 3 cruncher 300'
+	record one-cpu -C 3 -F 1000 -- taskset -c 1 sh -c 'cruncher 100; taskset -c 3 cruncher 600'
 }
 
 tracepoints() {
@@ -149,6 +149,11 @@ if [ $# -gt 0 ]; then
 	exit
 fi
 mkdir log
+# The first event on a task and the last make the kernel patch its scheduler, which the
+# emulator survives only with one CPU. So the VM boots with one, and this event stays open.
+perf stat -e task-clock -o /dev/null -- sh -c ': >log/held; exec sleep 100000' &
+await test -e log/held
+for cpu in 1 2 3 4 5 6 7; do echo 1 >/sys/devices/system/cpu/cpu$cpu/online; done
 for step in system_wide tracepoints bpf overwrite rotation module missing_cpus full_disk limits; do
 	echo "$(cut -d' ' -f1 /proc/uptime) $step"
 	$step
