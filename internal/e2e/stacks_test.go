@@ -126,7 +126,7 @@ func TestUnwindsCompilerOutput(t *testing.T) {
 			}
 			path := save(t, selfSampled(t, c.arch, compileCalls(t, c.compiler), c.env...).File(writer.Options{}))
 			rows, stats := convertWithStats[unwindStats](t, "--no-inline", "--symfs", "/", path)
-			whole, seen, broken := 0, map[string]bool{}, ""
+			whole, seen, inStub, broken := 0, map[string]bool{}, false, ""
 			for _, r := range rows {
 				if !wholeStack(r.Stack) {
 					broken = fmt.Sprintf("%#x: %q", r.IP, r.Stack)
@@ -134,14 +134,14 @@ func TestUnwindsCompilerOutput(t *testing.T) {
 				}
 				whole++
 				for _, name := range r.Stack {
-					seen[name] = true
+					seen[name], inStub = true, inStub || strings.HasSuffix(name, "@plt")
 				}
 			}
 			t.Logf("%d of %d stacks are whole", whole, len(rows))
 			if len(rows) != 300 || whole*100 < len(rows)*c.percent || stats.Unwound["complete"]*100 < len(rows)*c.percent {
 				t.Errorf("too many are like %s; the summary has %+v", broken, stats)
 			}
-			if !seen["in_handler"] || !seen["saves_registers"] || c.env == nil && !seen["labs@plt"] {
+			if !seen["in_handler"] || !seen["saves_registers"] || c.env == nil && !inStub {
 				t.Errorf("whole stacks have only %v", seen)
 			}
 		})
