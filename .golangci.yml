@@ -126,6 +126,7 @@ linters:
             - github.com/perfpipe/perfpipe/internal/container
             - github.com/perfpipe/perfpipe/internal/deferred
             - github.com/perfpipe/perfpipe/internal/flow
+            - github.com/perfpipe/perfpipe/internal/framing
             - github.com/perfpipe/perfpipe/internal/inject
             - github.com/perfpipe/perfpipe/internal/jit
             - github.com/perfpipe/perfpipe/internal/machine

@@ -41,17 +41,27 @@ func nextSize(b []byte) int {
 
 // sidebandFits checks a kernel-type record of a known type whose trailer starts at the given offset.
 func sidebandFits(r perfdata.Record, trailer int) bool {
+	slack, ok := Slack(r, trailer)
+	return ok && nextSize(r[len(r)-slack:]) == 0
+}
+
+// Slack returns how many bytes that mean nothing lie between the body of a
+// kernel-type record and its trailer, and whether the body fits at all.
+func Slack(r perfdata.Record, trailer int) (n int, ok bool) {
 	t := r.Type()
+	if !t.Known() {
+		return 0, true
+	}
 	end := perfdata.HeaderSize + bodySizes[t]
 	if len(r)%8 != 0 || trailer < end {
-		return false
+		return 0, false
 	}
 	c := codec.Cursor{Rest: r[end:trailer]}
 	switch t {
 	case perfdata.TypeMmap, perfdata.TypeMmap2, perfdata.TypeComm, perfdata.TypeCgroup:
 		n := bytes.IndexByte(c.Rest, 0)
 		if n < 0 {
-			return false
+			return 0, false
 		}
 		c.Bytes(uint64(codec.Align(n+1, 8)))
 	case perfdata.TypeNamespaces:
@@ -59,9 +69,9 @@ func sidebandFits(r perfdata.Record, trailer int) bool {
 	case perfdata.TypeCallchainDeferred:
 		c.Array(le.Uint64(r[end-8:]), 8)
 	case perfdata.TypeRead, perfdata.TypeKsymbol, perfdata.TypeBPFEvent, perfdata.TypeTextPoke: // some kernels overstate their size
-		return true
+		return 0, true
 	}
-	return !c.Short && nextSize(r[len(r)-len(c.Rest):]) == 0
+	return len(c.Rest), !c.Short
 }
 
 // toolRecordFits checks a tool record of a known type, and the counts in it that perf would trust.

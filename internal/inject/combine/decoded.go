@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -26,7 +27,7 @@ type Decoded struct {
 	Record perfdata.Record
 	Event  int
 
-	split int // where a sample's head ends, or another record's trailer starts
+	split int // where a sample's head ends, or another record's body
 	chain [16]byte
 }
 
@@ -39,6 +40,10 @@ func (d *Decoded) Decode(decoder *perfdata.Decoder, r perfdata.Record) bool {
 	case kind != perfdata.TypeSample:
 		t, ok := decoder.Trailer(r)
 		d.Stamp, d.Fields, d.Event, d.split = t.Stamp, t.Fields, t.Event, t.Offset
+		// Readers judge a record that has slack by its last bytes, which a new trailer changes.
+		if slack, fits := framing.Slack(r, t.Offset); fits {
+			d.split -= slack
+		}
 		return ok
 	}
 	d.Event = decoder.Sample(r, &d.Sample)
