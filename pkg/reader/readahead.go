@@ -2,8 +2,12 @@ package reader
 
 import "github.com/perfpipe/perfpipe/pkg/perfdata"
 
-// readAheadDepth is how many batches a stream keeps ready.
-const readAheadDepth = 2
+// A stream keeps between 2 and maxReadAhead batches ready, as its share of
+// readAheadBytes allows. More of them keep the cores busy while the merge dwells on one stream.
+const (
+	readAheadBytes = 16 << 20
+	maxReadAhead   = 12
+)
 
 // A readAhead fills batches on a goroutine of its own, so that the streams of
 // a directory decompress on separate cores.
@@ -13,9 +17,10 @@ type readAhead struct {
 	err    error // set before filled is closed
 }
 
-func startReadAhead(fill func(*perfdata.Batch) error, size int) *readAhead {
-	a := &readAhead{empty: make(chan perfdata.Batch, readAheadDepth), filled: make(chan perfdata.Batch, readAheadDepth)}
-	for range readAheadDepth {
+func startReadAhead(fill func(*perfdata.Batch) error, size, streams int) *readAhead {
+	depth := min(max(readAheadBytes/max(streams*size, defaultBatchSize), 2), maxReadAhead)
+	a := &readAhead{empty: make(chan perfdata.Batch, depth), filled: make(chan perfdata.Batch, depth)}
+	for range depth {
 		a.empty <- perfdata.Batch{Data: make([]byte, 0, size)}
 	}
 	go func() {
@@ -31,7 +36,7 @@ func startReadAhead(fill func(*perfdata.Batch) error, size int) *readAhead {
 }
 
 // next swaps b for a filled batch. Neither channel can block a sender, since
-// only readAheadDepth batches are ever on this side.
+// only as many batches as it holds are ever on this side.
 func (a *readAhead) next(b *perfdata.Batch) error {
 	filled, ok := <-a.filled
 	if !ok {

@@ -71,6 +71,9 @@ func (r *Recording) opened(err error) (*Recording, error) {
 		_ = r.Close() // err says more
 		return nil, err
 	}
+	for _, s := range r.Streams {
+		s.among = len(r.Streams)
+	}
 	return r, nil
 }
 

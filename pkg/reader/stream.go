@@ -30,6 +30,7 @@ type Stream struct {
 	compressed *compressedStream // from the first COMPRESSED record on
 	peeked     perfdata.Batch    // read while opening, and not yet handed out
 	ahead      *readAhead
+	among      int // how many streams its recording has
 }
 
 func (r *Recording) addStream(name string, src io.Reader, byteOrder binary.ByteOrder, order perfdata.Order) (*Stream, error) {
@@ -67,7 +68,7 @@ func (s *Stream) ReadBatch(b *perfdata.Batch) error {
 		return nil
 	}
 	if s.ahead == nil && s.compressed != nil && s.order != perfdata.OrderLive {
-		s.ahead = startReadAhead(s.fill, cap(b.Data))
+		s.ahead = startReadAhead(s.fill, cap(b.Data), s.among)
 	}
 	if s.ahead != nil {
 		return s.ahead.next(b)
