@@ -62,6 +62,7 @@ linters:
             - github.com/perfpipe/perfpipe/internal/codec
             - github.com/perfpipe/perfpipe/internal/container
             - github.com/perfpipe/perfpipe/internal/framing
+            - github.com/perfpipe/perfpipe/internal/hugepage
             - github.com/perfpipe/perfpipe/internal/info
             - github.com/perfpipe/perfpipe/internal/safefile
             - github.com/perfpipe/perfpipe/internal/scratch

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/reader"
@@ -36,20 +38,23 @@ func compareTenfold(selected func(string) bool) (bool, error) {
 				if err := repeatAsPipe(path, passes); err != nil {
 					return false, err
 				}
-				c, err := measure(fmt.Sprintf("cat %s | %s > /dev/null", path, job.command))
+				// Both are timed over the same span, or only the short one could fall in a quiet moment.
+				repeats := 10 / passes
+				c, err := measure(strings.Repeat(fmt.Sprintf("cat %s | %s > /dev/null && ", path, job.command), repeats) + "true")
 				if err != nil {
 					return false, err
 				}
+				c.wall /= time.Duration(repeats)
 				costs[i] = costs[i].best(c)
 			}
 		}
 		once, tenfold := costs[0], costs[1]
-		time, memory := tenfold.wall.Seconds()/once.wall.Seconds(), tenfold.peakMB/once.peakMB
-		met := time <= tenfoldTime && memory <= tenfoldMemory
+		longer, memory := tenfold.wall.Seconds()/once.wall.Seconds(), tenfold.peakMB/once.peakMB
+		met := longer <= tenfoldTime && memory <= tenfoldMemory
 		allMet = allMet && met
 		rows = append(rows, []string{
 			job.name, seconds(once), seconds(tenfold), fmt.Sprintf("%.0f", once.peakMB), fmt.Sprintf("%.0f", tenfold.peakMB),
-			fmt.Sprintf("%.1fx the time, %.2fx the memory", time, memory), fmt.Sprintf("<= %dx, %gx", tenfoldTime, tenfoldMemory), verdict(met),
+			fmt.Sprintf("%.1fx the time, %.2fx the memory", longer, memory), fmt.Sprintf("<= %dx, %gx", tenfoldTime, tenfoldMemory), verdict(met),
 		})
 	}
 	return allMet, printTable([]string{"through a pipe", "1x s", "10x s", "1x MB", "10x MB", "ratio", "bar", ""}, rows)

@@ -38,8 +38,10 @@ type limits struct {
 	fanIn  int // how many runs of one size are merged into a longer one
 }
 
+const minBatch = 16 << 10
+
 func limitsFor(streams int) limits {
-	return limits{batch: min(max(8<<20/max(streams, 1), 16<<10), 256<<10), round: 1 << 20, memory: 24 << 20, fanIn: 64}
+	return limits{batch: min(max(8<<20/max(streams, 1), minBatch), 256<<10), round: 1 << 20, memory: 24 << 20, fanIn: 64}
 }
 
 // popSize is how many records move at once: few enough to stay in the first-level cache.
@@ -66,6 +68,10 @@ func New[S Source](sources []S) *Merger { return newMerger(sources, limitsFor(le
 
 func newMerger[S Source](sources []S, l limits) *Merger {
 	m := &Merger{limits: l, buffer: make([]perfdata.Timed, popSize)}
+	shared := &arenas{}
+	if len(sources) > manyStreams && l.batch >= minBatch {
+		shared.data.chunk, shared.records.chunk = 16<<20, 256<<10
+	}
 	var s *sorter
 	for _, source := range sources {
 		// Streams with no order share a sorter, and so its memory.
@@ -73,7 +79,8 @@ func newMerger[S Source](sources []S, l limits) *Merger {
 			s.sources = append(s.sources, source)
 			continue
 		}
-		s = &sorter{sources: []Source{source}, order: source.Order(), limits: l, runs: runs{file: &m.spill, fanIn: l.fanIn}}
+		s = &sorter{sources: []Source{source}, order: source.Order(), limits: l, arenas: shared, runs: runs{file: &m.spill, fanIn: l.fanIn}}
+		s.queue = shared.records.take(2 * l.batch / typicalRecord)
 		m.tree.add(s.next)
 	}
 	return m

@@ -18,6 +18,7 @@ type sorter struct {
 	sources []Source // more than one only with OrderNone
 	order   perfdata.Order
 	limits  limits
+	arenas  *arenas
 
 	unread []perfdata.Timed // the rest of the latest batch
 	held   []*heldBatch
@@ -36,6 +37,15 @@ type sorter struct {
 	announce bool   // liveRoundEnd is to follow the release
 	runs     runs
 }
+
+// arenas are shared by a merger's sorters.
+type arenas struct {
+	data    arena[byte]
+	records arena[perfdata.Timed]
+}
+
+// typicalRecord is a size in bytes from which to guess how many records a batch holds.
+const typicalRecord = 128
 
 // A heldBatch can be reused once every record up to its newest is out.
 type heldBatch struct {
@@ -119,7 +129,7 @@ func (s *sorter) read() error {
 	if n := len(s.free); n > 0 {
 		b, s.free = s.free[n-1], s.free[:n-1]
 	} else {
-		b = &heldBatch{Batch: perfdata.Batch{Data: make([]byte, 0, s.limits.batch)}}
+		b = &heldBatch{Batch: perfdata.Batch{Data: s.arenas.data.take(s.limits.batch), Records: s.arenas.records.take(s.limits.batch / typicalRecord)}}
 	}
 	err := s.sources[0].ReadBatch(&b.Batch)
 	if errors.Is(err, io.EOF) {
