@@ -1,6 +1,6 @@
 export CGO_ENABLED := 0
 
-# Where `make bench` keeps its recordings (about 2 GB), and which jobs it runs.
+# Where `make bench` keeps its recordings (about 8 GB), and which jobs it runs.
 BENCH_DIR ?= .cache/bench
 BENCH_FLAGS ?=
 FUZZTIME ?= 10m
