@@ -2,6 +2,7 @@ package combine
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -73,6 +74,10 @@ func isBPF(f perfdata.Feature) bool {
 func (m *Member) Recode(b []byte, r perfdata.Record) ([]byte, error) {
 	if m.Decode(r) {
 		return m.Encode(b)
+	}
+	if r.Type().FromKernel() && r.Type().Known() {
+		// While a recording has one event its records need no id, but a pipe can add a second.
+		return b, fmt.Errorf("a %v record belongs to none of the recording's events; first make a file of it alone with perfmerge", r.Type())
 	}
 	switch r.Type() {
 	case perfdata.TypeEventUpdate:
