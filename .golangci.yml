@@ -52,6 +52,7 @@ linters:
             - github.com/perfpipe/perfpipe/pkg/perfdata
             - github.com/perfpipe/perfpipe/internal/codec
             - github.com/perfpipe/perfpipe/internal/container
+            - github.com/perfpipe/perfpipe/internal/cpulist
             - github.com/perfpipe/perfpipe/internal/tracedata
         public:
           files: ["**/pkg/buildid/**", "**/pkg/ordered/**", "**/pkg/reader/**", "**/pkg/writer/**", "!$test"]

@@ -17,8 +17,16 @@ func (j *Job) WriteRecording(out *Output, src flow.Source) (err error) {
 		return err
 	}
 	defer w.Abort()
+	if err := flow.Each(src, func(records []perfdata.Timed) error { return w.Write(records...) }); err != nil {
+		return err
+	}
+	j.tellOmissions(w.Omitted())
+	return w.Close()
+}
+
+func (j *Job) tellOmissions(omitted []writer.Omission) {
 	var routine []string
-	for _, o := range w.Omitted() {
+	for _, o := range omitted {
 		if o.Routine {
 			routine = append(routine, o.What)
 		} else {
@@ -28,8 +36,4 @@ func (j *Job) WriteRecording(out *Output, src flow.Source) (err error) {
 	if len(routine) > 0 {
 		j.Notef("as in perf, the pipe format leaves out the header sections %v", routine)
 	}
-	if err := flow.Each(src, func(records []perfdata.Timed) error { return w.Write(records...) }); err != nil {
-		return err
-	}
-	return w.Close()
 }

@@ -7,6 +7,7 @@ import "slices"
 //
 //	1 2 4 8  a number of that many bytes
 //	s        a u32 length, then that many bytes
+//	t        the same, as text that a NUL ends
 //	m        a u64 count of bits, then the u64 words that hold them
 //	p        one BPF_PROG_INFO entry
 //	(…)      as many of these as the number before says
@@ -17,6 +18,9 @@ func (c *Cursor) Walk(shape string, swap bool) {
 		switch code := shape[i]; code {
 		case 's':
 			c.Bytes(c.Number(4, swap))
+		case 't':
+			text := c.Bytes(c.Number(4, swap))
+			c.Short = c.Short || len(text) > 0 && !slices.Contains(text, 0)
 		case 'm':
 			for n := (c.Number(8, swap) + 63) / 64; n > 0 && !c.Short; n-- {
 				c.Number(8, swap)
@@ -69,9 +73,9 @@ func (c *Cursor) Number(size uint64, swap bool) uint64 {
 // CPUMap steps over a list, a mask or a range of CPUs, like Walk.
 func (c *Cursor) CPUMap(swap bool) {
 	switch c.Number(2, swap) {
-	case 0:
+	case CPUList:
 		c.Walk("2(2)", swap)
-	case 1:
+	case CPUMask:
 		n, size := c.Number(2, swap), c.Number(2, swap)
 		if size == 8 {
 			c.Bytes(4)
@@ -79,7 +83,7 @@ func (c *Cursor) CPUMap(swap bool) {
 		for c.Short = c.Short || size != 4 && size != 8; n > 0 && !c.Short; n-- {
 			c.Number(size, swap)
 		}
-	case 2:
+	case CPURange:
 		c.Walk("1122", swap)
 	}
 }

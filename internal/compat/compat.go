@@ -8,18 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/deferred"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
-
-// newer reports whether perf 6.1 does not know a record type.
-func newer(t perfdata.Type) bool {
-	return t >= perfdata.TypeCallchainDeferred && (t.FromKernel() || t > perfdata.TypeFinishedInit)
-}
 
 type downgrader struct {
 	src     flow.Source
@@ -30,7 +24,7 @@ type downgrader struct {
 	dropped tally
 
 	rewrites bool // the samples of some event may need it
-	dropAux  bool // the AUX trace is of a kind that perf 6.1 aborts on
+	records  recordJudge
 	sample   perfdata.Sample
 	storage  []byte // of the rewritten samples that were handed out last
 }
@@ -45,7 +39,7 @@ func Downgrade(src flow.Source, report flow.Reporter) (flow.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &downgrader{src: src, report: report, session: src.Session().Clone(), header: header}
+	d := &downgrader{src: src, report: report, session: src.Session().Clone(), header: header, records: newRecordJudge(header.Session)}
 	for i := range d.session.Events {
 		d.session.Events[i].Attr = d.addEvent(i)
 	}
@@ -88,7 +82,7 @@ func (d *downgrader) Next() ([]perfdata.Timed, error) {
 
 // record returns what stands for r in the output, if anything.
 func (d *downgrader) record(r perfdata.Record) (perfdata.Record, error) {
-	t, body := r.Type(), r[perfdata.HeaderSize:]
+	t, refused := r.Type(), d.records.refused(r)
 	switch {
 	case t == perfdata.TypeSample && d.rewrites:
 		return d.rewrite(r)
@@ -102,10 +96,7 @@ func (d *downgrader) record(r perfdata.Record) (perfdata.Record, error) {
 		return perfdata.NewRecord(t, 0, append(attr.Append(nil, attr.Size()), ids[:min(len(ids), maxIDBytes)]...)), nil
 	case t == perfdata.TypeFeature:
 		return d.featureRecord(r), nil
-	case t == perfdata.TypeAuxtraceInfo:
-		d.dropAux = newerAuxtrace(body)
-	}
-	if newer(t) || d.dropAux && (t == perfdata.TypeAuxtraceInfo || t == perfdata.TypeAuxtrace) {
+	case refused:
 		d.dropped.add(part{record: t})
 		return nil, nil
 	}
@@ -114,14 +105,6 @@ func (d *downgrader) record(r perfdata.Record) (perfdata.Record, error) {
 
 // maxIDBytes is the room for ids behind an attr of perf 6.1's size.
 const maxIDBytes = perfdata.MaxRecordSize - perfdata.HeaderSize - attrSize
-
-// newerAuxtrace takes the body of an AUXTRACE_INFO record.
-func newerAuxtrace(body perfdata.Record) bool {
-	const coreSight, lastKind, lastCoreSightVersion = 3, 6, 1
-	words := perfdata.Words(body)
-	kind := uint32(words.At(0))
-	return kind == 0 || kind > lastKind || kind == coreSight && words.Len() > 1 && words.At(1) > lastCoreSightVersion
-}
 
 // A part is one kind of thing that is dropped: a type of record, or else what text says.
 type part struct {
@@ -163,33 +146,4 @@ func (t *tally) tell(report flow.Reporter) {
 	if report.Stat("compat_dropped", lines); len(lines) == 0 {
 		report.Notef("--compat dropped nothing")
 	}
-}
-
-// A watcher passes a source on unchanged.
-type watcher struct {
-	flow.Source
-	report flow.Reporter
-	told   bool
-}
-
-// Watch returns src as it is, and suggests --compat if perf 6.1 could not read that.
-func Watch(src flow.Source, report flow.Reporter) flow.Source {
-	w := &watcher{Source: src, report: report}
-	if container.AttrSize(src.Session()) > attrSize {
-		w.tell()
-	}
-	return w
-}
-
-func (w *watcher) Next() ([]perfdata.Timed, error) {
-	records, err := w.Source.Next()
-	if !w.told && slices.ContainsFunc(records, func(t perfdata.Timed) bool { return newer(t.Record.Type()) }) {
-		w.tell()
-	}
-	return records, err
-}
-
-func (w *watcher) tell() {
-	w.told = true
-	w.report.Notef("the output holds attrs or records that perf 6.1 does not know; --compat makes it readable there")
 }

@@ -23,15 +23,15 @@ func (d *downgrader) feature(f perfdata.Feature, section []byte) ([]byte, bool) 
 }
 
 func (d *downgrader) featureRecord(r perfdata.Record) perfdata.Record {
-	number, section := le.Uint64(r[perfdata.HeaderSize:]), r[perfdata.HeaderSize+8:]
-	if number >= uint64(container.FeatureFirstNew) && len(section) == 0 {
-		return nil // a newer perf's end marker; the writer has sent its own
+	f, section := container.FeatureOf(r)
+	if len(section) == 0 {
+		return nil // an end marker; the writer has sent its own
 	}
-	section, ok := d.feature(perfdata.Feature(number), section)
+	section, ok := d.feature(f, section)
 	if !ok {
 		return nil
 	}
-	body := append(perfdata.NewWords(number), section...)
+	body := append(perfdata.NewWords(uint64(f)), section...)
 	if perfdata.HeaderSize+len(body) >= len(r) {
 		return r
 	}

@@ -7,11 +7,9 @@ import (
 	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/codec"
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
-
-// maxFeaturePayload is what one HEADER_FEATURE record holds.
-const maxFeaturePayload = perfdata.MaxRecordSize - perfdata.HeaderSize - 8
 
 // An Omission is a part of a session that a pipe cannot carry; see writer.Omission.
 type Omission struct {
@@ -37,18 +35,12 @@ func PipeRecords(s *perfdata.Session) (records []perfdata.Record, omitted []Omis
 	}
 	sections := Sections(s)
 	for _, f := range slices.Sorted(maps.Keys(sections)) {
-		some, left := featureRecords(f, sections[f])
-		if f == perfdata.FeatureCPUTopology && len(some) == 1 && topologyLacksDies(s) {
-			some[0] = some[0][:perfdata.HeaderSize+8+len(sections[f])]
-			codec.SetSize(some[0])
-		}
+		some, left := FeatureRecords(s, f, sections[f])
 		records, omitted = append(records, some...), append(omitted, left...)
 	}
 	records = append(records, featureRecord(FeatureFirstNew, nil))
-	if data, ok := sections[perfdata.FeatureTracingData]; ok && uint64(len(data)) < math.MaxUint32-8 {
-		n := codec.Align(len(data), 8)
-		r := perfdata.NewRecord(perfdata.TypeTracingData, 0, le.AppendUint32(nil, uint32(n)))
-		records = append(records, append(append(r, data...), make([]byte, n-len(data))...))
+	if data := sections[perfdata.FeatureTracingData]; len(data) > 0 && uint64(len(data)) < math.MaxUint32-8 {
+		records = append(records, TracingRecord(data))
 	}
 	for i, e := range s.Events {
 		if len(e.IDs) > 0 {
@@ -61,44 +53,12 @@ func PipeRecords(s *perfdata.Session) (records []perfdata.Record, omitted []Omis
 	return records, omitted, nil
 }
 
-// topologyLacksDies reports whether CPU_TOPOLOGY has one of its older forms.
-// perf tells them apart by size, so it would take padding for the next table.
-func topologyLacksDies(s *perfdata.Session) bool {
-	c := codec.Cursor{Rest: s.Features[perfdata.FeatureCPUTopology]}
-	c.Walk(codec.FeatureShape(perfdata.FeatureCPUTopology.String()), false)
-	cpus, _ := s.CPUs()
-	return len(c.Rest) <= 8*cpus
-}
-
-func featureRecord(f perfdata.Feature, payload []byte) perfdata.Record {
-	return perfdata.NewRecord(perfdata.TypeFeature, 0, append(codec.AppendWords(nil, uint64(f)), payload...))
-}
-
-func featureRecords(f perfdata.Feature, section []byte) (records []perfdata.Record, omitted []Omission) {
-	switch {
-	case f == perfdata.FeatureTracingData || f == perfdata.FeatureBuildID || f == perfdata.FeatureBranchStack:
-		// These have records of their own, or follow from the attrs.
-	case f == perfdata.FeatureEventDesc && len(section) > maxFeaturePayload:
-		// The EVENT_UPDATE records carry the names.
-	case f == perfdata.FeatureAuxtrace || f == perfdata.FeatureStat || f == perfdata.FeatureCache || f == perfdata.FeatureDirFormat || f == perfdata.FeatureHybridTopology:
-		// perf's parsers for these read the descriptor, not the record.
-		omitted = append(omitted, Omission{What: f.String(), Routine: true})
-	case f >= FeatureFirstNew:
-		omitted = append(omitted, Omission{What: f.String() + " (perf aborts on a feature it does not know in a pipe)"})
-	case f == perfdata.FeatureBPFProgInfo || f == perfdata.FeatureBPFBTF:
-		for _, entry := range codec.BPFEntries(f == perfdata.FeatureBPFProgInfo, section) {
-			if 4+len(entry) > maxFeaturePayload {
-				omitted = append(omitted, Omission{What: fmt.Sprintf("%v of id %d (%d bytes)", f, codec.BPFID(f == perfdata.FeatureBPFProgInfo, entry), len(entry))})
-			} else {
-				records = append(records, featureRecord(f, append(le.AppendUint32(nil, 1), entry...)))
-			}
-		}
-	case len(section) > maxFeaturePayload:
-		omitted = append(omitted, Omission{What: fmt.Sprintf("%v (%d bytes)", f, len(section))})
-	case len(section) > 0:
-		records = append(records, featureRecord(f, section))
-	}
-	return records, omitted
+// TracingRecord returns tracing data as a record, with its payload.
+func TracingRecord(data []byte) perfdata.Record {
+	data = tracedata.Exact(data)
+	n := codec.Align(len(data), 8)
+	r := perfdata.NewRecord(perfdata.TypeTracingData, 0, le.AppendUint32(nil, uint32(n)))
+	return append(append(r, data...), make([]byte, n-len(data))...)
 }
 
 // InHeader reports whether what a record of this type says belongs in a
@@ -111,4 +71,16 @@ func InHeader(t perfdata.Type) bool {
 func NamesEvent(r perfdata.Record) bool {
 	c := codec.Cursor{Rest: r[perfdata.HeaderSize:]}
 	return r.Type() == perfdata.TypeEventUpdate && c.U64() == codec.UpdateName
+}
+
+// EditAttr changes in place the attr of a HEADER_ATTR record, which keeps its size.
+func EditAttr(r perfdata.Record, edit func(*perfdata.Attr)) error {
+	const afterSize = 8
+	body := r[perfdata.HeaderSize:]
+	attr, size, err := perfdata.ParseAttr(body)
+	if err == nil {
+		edit(&attr)
+		copy(body[afterSize:size], attr.Append(nil, attr.Size())[afterSize:])
+	}
+	return err
 }

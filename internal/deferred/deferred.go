@@ -17,6 +17,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -134,7 +135,7 @@ func (f *folder) followAttrs(records []perfdata.Timed) error {
 			if err := f.header.Follow(t.Record); err != nil {
 				return err
 			}
-			if err := flow.EditAttr(t.Record, f.clearBits); err != nil {
+			if err := container.EditAttr(t.Record, f.clearBits); err != nil {
 				return err
 			}
 		}

@@ -23,18 +23,6 @@ func (h *Header) Follow(r perfdata.Record) (err error) {
 	return err
 }
 
-// EditAttr changes in place the attr of a HEADER_ATTR record, which keeps its size.
-func EditAttr(r perfdata.Record, edit func(*perfdata.Attr)) error {
-	const afterSize = 8
-	body := r[perfdata.HeaderSize:]
-	attr, size, err := perfdata.ParseAttr(body)
-	if err == nil {
-		edit(&attr)
-		copy(body[afterSize:size], attr.Append(nil, attr.Size())[afterSize:])
-	}
-	return err
-}
-
 // WithBuildID returns an MMAP or MMAP2 record as an MMAP2 that has a build-id
 // in place of an inode.
 func (h *Header) WithBuildID(r perfdata.Record, id string) perfdata.Record {

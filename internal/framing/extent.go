@@ -88,6 +88,9 @@ func toolRecordFits(r perfdata.Record) bool {
 	case perfdata.TypeStatConfig:
 		c.Array(c.U64(), 16)
 	case perfdata.TypeCPUMap:
+		if !hasCPUs(c) {
+			return false
+		}
 		c.CPUMap(false)
 		c.Bytes(uint64(len(c.Rest) % 8))
 	case perfdata.TypeTimeConv:
@@ -108,4 +111,22 @@ func toolRecordFits(r perfdata.Record) bool {
 		return true
 	}
 	return !c.Short && nextSize(c.Rest) == 0
+}
+
+// hasCPUs reports false for a CPU map of a known kind that is empty.
+func hasCPUs(c codec.Cursor) bool {
+	switch c.U16() {
+	case codec.CPUList:
+		return c.U16() > 0
+	case codec.CPUMask:
+		n, size := c.U16(), c.U16()
+		if size == 8 {
+			c.Bytes(4)
+		}
+		return len(bytes.Trim(c.Array(uint64(n), uint64(size)), "\x00")) > 0
+	case codec.CPURange:
+		anyCPU, first, last := c.U16()&0xff, c.U16(), c.U16()
+		return anyCPU <= 1 && int(first) <= int(last)+int(anyCPU)
+	}
+	return true
 }

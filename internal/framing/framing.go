@@ -151,6 +151,29 @@ func (d *Checker) AppendSamples(dst []perfdata.Timed, data []byte) (_ []perfdata
 	return dst, size
 }
 
+// Identified reports whether checked records would keep their events if more
+// were added. Those of a sole event pass Check whatever id they have.
+func (d *Checker) Identified(records []perfdata.Timed) bool {
+	if len(d.layouts) != 1 {
+		return true
+	}
+	inSample, inTrailer := d.layouts[0].IDOffsets()
+	for i := 0; i < len(records) && inSample > 0; i++ {
+		r, at := records[i].Record, inSample
+		if r.Type() != perfdata.TypeSample {
+			t, ok := d.Trailer(r)
+			if !ok || !r.Type().FromKernel() || inTrailer == 0 {
+				continue
+			}
+			at = t.Offset + sizeOf(t.Fields) - inTrailer
+		}
+		if d.EventByID(le.Uint64(r[at:])) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // exact is the quick test for the common layouts.
 func (l *layout) exact(r perfdata.Record) bool {
 	rest := len(r) - l.fixed

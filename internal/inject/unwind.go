@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/perfpipe/perfpipe/internal/callchain"
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/deferred"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/machine"
@@ -74,7 +75,7 @@ func (u *unwinder) Next() ([]perfdata.Timed, error) {
 		if t.Record.Type() == perfdata.TypeSample {
 			err = u.rewrite(t)
 		} else if err = u.model.Apply(*t); err == nil && t.Record.Type() == perfdata.TypeAttr {
-			err = flow.EditAttr(t.Record, withoutStack)
+			err = container.EditAttr(t.Record, withoutStack)
 		}
 	}
 	return records, err

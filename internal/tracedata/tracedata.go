@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,19 +25,32 @@ type Format struct {
 	LongSize     int
 }
 
-const tracingMagic = "\x17\x08\x44tracing"
+const (
+	tracingMagic = "\x17\x08\x44tracing"
+	emptyEndSize = 4 + 4 + 8 // of no kallsyms, printk formats or saved_cmdlines
+)
 
-// Parse lists the tracepoints in data. With an error it returns those that came
-// before the fault.
+// Parse lists the tracepoints in data. With an error it returns those that
+// could be read.
 func Parse(data []byte) ([]Format, error) {
 	formats, _, err := parse(data)
 	return formats, err
 }
 
+// Exact returns data with neither more nor fewer bytes than a reader takes from
+// it, which in a pipe perf insists on. Damaged data is returned as it is.
+func Exact(data []byte) []byte {
+	_, at, err := parse(data)
+	if err != nil {
+		return data
+	}
+	return append(slices.Clip(data[:min(at.end, len(data))]), make([]byte, max(at.end-len(data), 0))...)
+}
+
 // Add returns data, which must have some tracepoints already, with more. Each
 // gets the number in its ID, whatever its Text says.
 func Add(data []byte, added []Format) []byte {
-	held, systemsAt, err := parse(data)
+	held, at, err := parse(data)
 	if err != nil || len(held) == 0 {
 		return data
 	}
@@ -48,7 +62,7 @@ func Add(data []byte, added []Format) []byte {
 		order = binary.BigEndian
 	}
 	// A system may be listed any number of times.
-	b := order.AppendUint32(slices.Clone(data[:systemsAt]), order.Uint32(data[systemsAt:])+uint32(len(added)))
+	b := order.AppendUint32(slices.Clone(data[:at.systems]), order.Uint32(data[at.systems:])+uint32(len(added)))
 	for _, f := range added {
 		_, rest, _ := strings.Cut(f.Text, "\n")
 		_, rest, _ = strings.Cut(rest, "\n")
@@ -56,17 +70,25 @@ func Add(data []byte, added []Format) []byte {
 		b = order.AppendUint32(append(append(b, f.System...), 0), 1)
 		b = append(order.AppendUint64(b, uint64(len(text))), text...)
 	}
-	return append(b, data[systemsAt+4:]...)
+	return append(b, data[at.systems+4:]...)
 }
 
-// parse also returns the offset of the count of systems.
-func parse(data []byte) (formats []Format, systemsAt int, err error) {
+// offsets are places in tracing data. The end lies beyond data that lacks its last, empty, parts.
+type offsets struct{ systems, end int }
+
+var (
+	versionPattern = regexp.MustCompile(`^[0-9]\.[0-9]+$`)
+	// A user event of several formats has a number behind its name.
+	headingPattern = regexp.MustCompile(`^name: (\w+(?:\.[0-9a-f]+)?)\nID: ([0-9]+)\n`)
+)
+
+func parse(data []byte) (formats []Format, at offsets, err error) {
 	c := codec.Cursor{Rest: data}
 	magic := string(c.Bytes(uint64(len(tracingMagic))))
 	version := c.Terminated()
 	traits := c.Bytes(6)
-	if magic != tracingMagic || c.Short {
-		return nil, 0, errors.New("no header")
+	if magic != tracingMagic || c.Short || !versionPattern.MatchString(version) || traits[0] > 1 || string(traits[2:]) == "\x00\x00\x00\x00" {
+		return nil, at, errors.New("no header")
 	}
 	big := traits[0] != 0
 	count := func() uint32 {
@@ -86,38 +108,44 @@ func parse(data []byte) (formats []Format, systemsAt int, err error) {
 			f := Format{System: name, Text: string(file()), BigEndian: big, LongSize: int(traits[1])}
 			if f.parseHeading() {
 				formats = append(formats, f)
+			} else {
+				err = errors.New("a format has no name and number")
 			}
 		}
 	}
-	for range 2 { // header_page and header_event
-		c.Terminated()
+	for _, name := range []string{"header_page", "header_event"} {
+		if c.Terminated() != name {
+			return nil, at, errors.New("no " + name)
+		}
 		file()
 	}
 	system("ftrace")
-	systemsAt = len(data) - len(c.Rest)
+	at.systems = len(data) - len(c.Rest)
 	for n := count(); n > 0 && !c.Short; n-- {
 		system(c.Terminated())
 	}
-	if len(bytes.TrimRight(c.Rest, "\x00")) > 0 { // more than padding
-		c.Bytes(uint64(count())) // kallsyms
-		c.Bytes(uint64(count())) // printk formats
-		if version >= "0.6" {
-			file() // saved_cmdlines
-		}
+	if at.end = len(data); len(bytes.TrimRight(c.Rest, "\x00")) == 0 { // no more than padding
+		at.end, c.Rest = len(data)-len(c.Rest)+emptyEndSize, make([]byte, emptyEndSize)
 	}
-	if c.Short {
-		return formats, 0, errors.New("it ends early")
+	c.Bytes(uint64(count())) // kallsyms
+	c.Bytes(uint64(count())) // printk formats
+	if version >= "0.6" {
+		file() // saved_cmdlines
 	}
-	return formats, systemsAt, nil
+	if at.end -= len(c.Rest); c.Short {
+		err = errors.New("it ends early")
+	}
+	return formats, at, err
 }
 
 func (f *Format) parseHeading() bool {
-	first, rest, _ := strings.Cut(f.Text, "\n")
-	second, _, _ := strings.Cut(rest, "\n")
-	name, named := strings.CutPrefix(first, "name: ")
-	id, err := strconv.ParseUint(strings.TrimPrefix(second, "ID: "), 10, 64)
-	f.Name, f.ID = name, id
-	return named && err == nil
+	heading := headingPattern.FindStringSubmatch(f.Text)
+	if heading == nil {
+		return false
+	}
+	id, err := strconv.ParseUint(heading[2], 10, 64)
+	f.Name, f.ID = heading[1], id
+	return err == nil
 }
 
 // Encode encodes formats, each as a system of its own, and no other file of tracefs.
@@ -136,5 +164,5 @@ func Encode(formats []Format, bigEndian bool) []byte {
 		b = order.AppendUint32(append(b, f.System+"\x00"...), 1)
 		b = append(order.AppendUint64(b, uint64(len(f.Text))), f.Text...)
 	}
-	return slices.Concat(b, make([]byte, 4+4+8)) // kallsyms, printk formats and saved_cmdlines
+	return slices.Concat(b, make([]byte, emptyEndSize))
 }

@@ -1,6 +1,10 @@
 package perfdata
 
-import "github.com/perfpipe/perfpipe/internal/codec"
+import (
+	"fmt"
+
+	"github.com/perfpipe/perfpipe/internal/codec"
+)
 
 // Text returns a feature that is one string, such as FeatureHostname, or "".
 func (s *Session) Text(f Feature) string {
@@ -48,13 +52,27 @@ type Group struct {
 }
 
 // Groups returns the session's event groups.
-func (s *Session) Groups() []Group {
-	c := codec.Cursor{Rest: s.Features[FeatureGroupDesc]}
+func (s *Session) Groups() []Group { return parseGroups(s.Features[FeatureGroupDesc]) }
+
+func parseGroups(section []byte) []Group {
+	c := codec.Cursor{Rest: section}
 	var groups []Group
 	for n := c.U32(); n > 0 && !c.Short; n-- {
 		groups = append(groups, Group{Name: c.Text(), Leader: int(c.U32()), Members: int(c.U32())})
 	}
 	return groups
+}
+
+// checkGroups asks for groups in the order of the events, with no event in two.
+func checkGroups(groups []Group, events int) error {
+	free := 0
+	for i, g := range groups {
+		if g.Leader < free || g.Members < 1 || g.Members > events-g.Leader {
+			return fmt.Errorf("%w groups: group %d does not fit the %d events", ErrMalformed, i, events)
+		}
+		free = g.Leader + g.Members
+	}
+	return nil
 }
 
 // SetGroups sets the session's event groups.

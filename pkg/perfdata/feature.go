@@ -94,7 +94,7 @@ func (f Feature) check(section []byte) error {
 	}
 	c := codec.Cursor{Rest: section}
 	if c.Walk(codec.FeatureShape(f.String()), false); c.Short {
-		return fmt.Errorf("%w %v: a count or length exceeds the section's %d bytes", ErrMalformed, f, len(section))
+		return fmt.Errorf("%w %v: a count or a text has no end within the section's %d bytes", ErrMalformed, f, len(section))
 	}
 	return nil
 }

@@ -99,8 +99,8 @@ func (l *layout) decodeSample(r Record, s *Sample) bool {
 	s.PID, s.TID = int32(task), int32(task>>32)
 	s.Time = c.U64If(t.Has(SampleTime))
 	s.Addr = c.U64If(t.Has(SampleAddr))
-	if t.Has(SampleID) {
-		s.ID = c.U64()
+	if id := c.U64If(t.Has(SampleID)); !t.Has(SampleIdentifier) { // of two ids, the one that chose the event counts
+		s.ID = id
 	}
 	s.StreamID = c.U64If(t.Has(SampleStreamID))
 	s.CPU = int32(c.U64If(t.Has(SampleCPU)))

@@ -110,6 +110,11 @@ func (s *Session) Load(f Feature, section []byte) error {
 			return fmt.Errorf("%w tracing data: %w", ErrMalformed, err)
 		}
 		s.Set(f, section)
+	case FeatureGroupDesc:
+		if err := checkGroups(parseGroups(section), len(s.Events)); err != nil {
+			return err
+		}
+		s.Set(f, section)
 	case 0, FeatureAuxtrace, FeatureDirFormat, FeatureCompressed:
 	default:
 		s.Set(f, section)

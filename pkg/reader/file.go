@@ -70,6 +70,11 @@ func (r *Recording) openFile(name string, file *io.SectionReader) error {
 	if r.Session, err = h.events(); err != nil {
 		return fatal(name, int64(h.header.Attrs.Offset&(1<<63-1)), fmt.Errorf("without its attrs no record can be read: %w", err), remedyCopy)
 	}
+	for i := range r.Session.Events {
+		if mendReadFormat(&r.Session.Events[i].Attr) {
+			r.log.damage(name, int64(h.header.Attrs.Offset+uint64(i)*h.header.AttrEntrySize), errCountsWithoutIDs, remedyCopy)
+		}
+	}
 	if h.header.Has(perfdata.FeatureStat) && onlyCounts(r.Session.Events) {
 		return errStatRecording(name)
 	}
@@ -84,7 +89,9 @@ func (r *Recording) openFile(name string, file *io.SectionReader) error {
 		return err
 	}
 	s.outer.offset, s.outer.end = int64(data.Offset), int64(data.Offset+data.Size)
-	s.cutReported = h.cut
+	if s.cutReported = h.cut; r.Format == Directory {
+		s.layout.closed = "the streams of a directory share one header"
+	}
 	r.size += int64(data.Size)
 	return s.inspectStart()
 }

@@ -208,6 +208,7 @@ func (f *framer) scan(b *perfdata.Batch, at int, ended bool) (framed, need int, 
 		}
 		if r != nil {
 			b.Records = append(b.Records, perfdata.Timed{Time: time, Record: r})
+			l.noteIDs(b.Records[len(b.Records)-1:])
 			if f.passCompressed {
 				f.offsets = append(f.offsets, f.offset)
 			}
@@ -218,8 +219,9 @@ func (f *framer) scan(b *perfdata.Batch, at int, ended bool) (framed, need int, 
 
 // scanSamples is scan's fast way through what nearly all records are.
 func (l *layout) scanSamples(b *perfdata.Batch, at int) int {
-	var size int
+	first, size := len(b.Records), 0
 	if b.Records, size = l.checker.AppendSamples(b.Records, b.Data[at:]); size > 0 {
+		l.noteIDs(b.Records[first:])
 		l.last = b.Records[len(b.Records)-1].Time
 	}
 	return at + size

@@ -9,6 +9,9 @@ const (
 	// maxLateEvents is for events that are added among the records. Each makes
 	// every stage build a new decoder.
 	maxLateEvents = 1 << 8
+	// maxAmongHeader is for the other records between those of a pipe's header.
+	// Past it, what follows counts as added after the header.
+	maxAmongHeader = 1 << 20
 	// maxStreams is far above any machine's number of CPUs.
 	maxStreams = 1 << 16
 

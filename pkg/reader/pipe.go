@@ -10,7 +10,7 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
-// openPipe reads the records that stand for a header, up to the first other one.
+// openPipe reads the records that stand for a header.
 func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 	r.Format, r.Session = Pipe, &perfdata.Session{}
 	s, err := r.addStream(r.Name, src, order, perfdata.OrderLive)
@@ -21,16 +21,9 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 	if r.size > 0 {
 		s.outer.end = r.size
 	}
-	inFeatures := false // the last record so far is a feature, and not their end marker
-	for len(s.peeked.Records) == 0 {
-		if err := s.fill(&s.peeked); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		last := s.peeked.Records[len(s.peeked.Records)-1].Record
-		inFeatures = last.Type() == perfdata.TypeFeature && len(last) > perfdata.HeaderSize+8
-		s.peeked.Records = r.takeHeader(s.peeked.Records)
+	inFeatures, err := r.readPipeHeader(s)
+	if err != nil {
+		return err
 	}
 	if len(r.Session.Events) == 0 {
 		if faults := r.Damage(); len(faults) > 0 {
@@ -48,22 +41,50 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 	if len(s.peeked.Records) == 0 && inFeatures && !s.cutReported {
 		s.log.damage(r.Name, s.outer.offset, malformed("it is cut off inside its header, before the first sample"), remedyCopy)
 	}
-	if !has(perfdata.TypeEventType) { // else a perf from before 2014 has yet to send its tracing data
-		r.coverTracepoints(order == binary.BigEndian)
-	}
+	r.coverTracepoints(order == binary.BigEndian)
 	if writesBackward(r.Session.Events) {
 		s.order = perfdata.OrderNone
 	}
 	return nil
 }
 
-// takeHeader moves the header records that records starts with into the
-// session. Names in later EVENT_UPDATE records of the prologue count too.
-func (r *Recording) takeHeader(records []perfdata.Timed) []perfdata.Timed {
-	for len(records) > 0 && (container.InHeader(records[0].Record.Type()) || container.NamesEvent(records[0].Record)) {
-		_ = r.Session.Apply(records[0].Record) // the stream has tried it already
-		records = records[1:]
+// readPipeHeader takes the header's records into the session, and leaves the
+// others in s.peeked. Those do not end the header until one ends it for
+// certain: an old perf sends some before its tracing data, and garbage can pass
+// for one. It reports whether the last record is a feature, and not their end marker.
+func (r *Recording) readPipeHeader(s *Stream) (inFeatures bool, err error) {
+	var others []perfdata.Timed
+	for size, ended := 0, false; !ended && size < maxAmongHeader; {
+		if err := s.fill(&s.peeked); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return false, err
+		}
+		rest := s.peeked.Records
+		last := rest[len(rest)-1].Record
+		inFeatures = last.Type() == perfdata.TypeFeature && len(last) > perfdata.HeaderSize+8
+		for ; len(rest) > 0 && !endsHeader(rest[0]); rest = rest[1:] {
+			t := rest[0]
+			if container.InHeader(t.Record.Type()) || container.NamesEvent(t.Record) && len(others) == 0 {
+				_ = r.Session.Apply(t.Record) // the stream has tried it already
+			} else {
+				others, size = append(others, perfdata.Timed{Record: slices.Clone(t.Record)}), size+len(t.Record)
+			}
+		}
+		others, ended = append(others, rest...), len(rest) > 0
 	}
+	s.peeked.Records = others
+	r.takeNames(others)
+	return inFeatures, nil
+}
+
+func endsHeader(t perfdata.Timed) bool {
+	kind := t.Record.Type()
+	return t.Time != 0 || kind.FromKernel() && kind.Known() || container.IsMarker(kind) || kind == perfdata.TypeAuxtrace
+}
+
+// takeNames applies the prologue's EVENT_UPDATE records that name an event.
+func (r *Recording) takeNames(records []perfdata.Timed) {
 	for _, t := range records {
 		if t.Time != 0 || t.Record.Type() == perfdata.TypeFinishedRound {
 			break
@@ -72,7 +93,6 @@ func (r *Recording) takeHeader(records []perfdata.Timed) []perfdata.Timed {
 			_ = r.Session.Apply(t.Record) // a name cannot fail
 		}
 	}
-	return records
 }
 
 func writesBackward(events []perfdata.Event) bool {

@@ -18,6 +18,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -104,6 +105,12 @@ func (r *Recording) Close() error {
 	}
 	r.closers = nil
 	return errors.Join(errs...)
+}
+
+func (r *Recording) coverTracepoints(bigEndian bool) {
+	if n := container.CoverTracepoints(r.Session, bigEndian); n > 0 {
+		r.log.warn(r.Name, -1, fmt.Errorf("the formats of %d tracepoints are missing: their samples are kept, but their fields cannot be decoded", n))
+	}
 }
 
 // fatal is the error for an input of which nothing can be read.

@@ -16,9 +16,10 @@ type File interface {
 }
 
 type fileLayout struct {
-	dst    File
-	header container.FileHeader
-	events int // how many the attrs before the data describe
+	dst     File
+	header  container.FileHeader
+	events  int  // how many the attrs before the data describe
+	amended bool // header records have come among the others
 }
 
 // NewFile starts a recording in file mode. Until Close its header says that
@@ -71,6 +72,9 @@ func (w *Writer) finishFile() error {
 
 // sections adds to the session's features those that describe this file.
 func (w *Writer) sections() map[perfdata.Feature][]byte {
+	if w.file.amended { // an event may have come without its format
+		container.CoverTracepoints(w.session, false)
+	}
 	sections := container.Sections(w.session)
 	if w.first > 1 && w.first <= w.last { // 1 is the place of samples that have no time
 		sections[perfdata.FeatureSampleTime] = perfdata.NewWords(w.first, w.last)

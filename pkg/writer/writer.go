@@ -10,10 +10,8 @@
 package writer
 
 import (
-	"errors"
 	"io"
 	"math"
-	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/zframe"
@@ -48,41 +46,6 @@ func newWriter(dst io.Writer, s *perfdata.Session, o Options) *Writer {
 	return w
 }
 
-// NewPipe starts a recording in pipe mode. What has been written is passed on
-// to dst at every FINISHED_INIT and FINISHED_ROUND.
-func NewPipe(dst io.Writer, s *perfdata.Session, o Options) (*Writer, error) {
-	w := newWriter(dst, s, o)
-	records, omitted, err := container.PipeRecords(w.session)
-	if err != nil {
-		return nil, errors.Join(err, w.out.close())
-	}
-	for _, o := range omitted {
-		w.omitted = append(w.omitted, Omission(o))
-	}
-	if len(s.Events) == 1 { // only a sole event's ids may be left out
-		var sent perfdata.Session
-		if _ = sent.Apply(records[0]); len(sent.Events[0].IDs) < len(s.Events[0].IDs) { // its attr is well formed
-			w.sentIDs, _ = sent.Decoder() // one event always has one
-		}
-	}
-	w.out.plain(append([]byte(container.Magic), perfdata.NewWords(container.PipeHeaderSize)...))
-	for _, r := range records {
-		w.out.plain(r)
-	}
-	return w, nil
-}
-
-// An Omission is a part of a session that the pipe format cannot carry.
-type Omission struct {
-	What string
-	// Routine is set for what perf also leaves out of every pipe, and no
-	// sample depends on: the cache topology, for one.
-	Routine bool
-}
-
-// Omitted lists the parts of the session that a pipe could not carry.
-func (w *Writer) Omitted() []Omission { return w.omitted }
-
 // Write writes records, and keeps none of their bytes.
 func (w *Writer) Write(records ...perfdata.Timed) error {
 	for len(records) > 0 {
@@ -116,6 +79,7 @@ func (w *Writer) writeOther(t perfdata.Timed) error {
 	r, kind := t.Record, t.Record.Type()
 	if w.file != nil {
 		if err := w.session.Apply(r); err != nil || container.InHeader(kind) {
+			w.file.amended = true
 			return err
 		}
 		if kind == perfdata.TypeAuxtrace {
@@ -123,15 +87,10 @@ func (w *Writer) writeOther(t perfdata.Timed) error {
 			return nil
 		}
 	}
-	if kind == perfdata.TypeIDIndex && w.sentIDs != nil { // perf aborts on an id that it has not been sent
-		entries := slices.DeleteFunc(r.IDIndex(), func(e perfdata.IDEntry) bool { return w.sentIDs.EventByID(e.ID) < 0 })
-		for _, part := range perfdata.IDIndexRecords(entries) {
-			w.out.plain(part)
+	if w.file == nil && !kind.FromKernel() {
+		if sent, err := w.sendChecked(r); sent || err != nil {
+			return err
 		}
-		return nil
-	}
-	if kind == perfdata.TypeAttr {
-		w.sentIDs = nil
 	}
 	if needsPadding(r) {
 		r = perfdata.NewRecord(kind, r.Misc(), r[perfdata.HeaderSize:])

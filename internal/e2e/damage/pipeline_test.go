@@ -102,12 +102,6 @@ func missing(got, want map[string]int) (n int) {
 	return n
 }
 
-// changesLayouts reports whether a file's header, once it has taken in t, may
-// contradict the records that came before t.
-func changesLayouts(t perfdata.Timed) bool {
-	return t.Record.Type() == perfdata.TypeAttr || t.Record.Type() == perfdata.TypeFeature
-}
-
 // checkOutput writes m as perfmerge would, and checks that the result is
 // undamaged and holds the same records. It returns that result.
 func checkOutput(t testing.TB, m *merged, pipe bool, o writer.Options) []byte {
@@ -121,9 +115,6 @@ func checkOutput(t testing.TB, m *merged, pipe bool, o writer.Options) []byte {
 		return nil // refused, with a remedy
 	}
 	again, err := mergeBytes(out)
-	if err == nil && slices.ContainsFunc(m.Records, changesLayouts) {
-		return out
-	}
 	if err == nil {
 		err = errors.Join(again.damage...)
 	}

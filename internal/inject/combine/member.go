@@ -15,8 +15,14 @@ import (
 // on from one piece of a rotation to the next.
 type Member struct {
 	*Recoder
-	ids   map[uint64]uint64
+	ids   map[ownID]uint64
 	first []uint64 // by event: the id for records that have none
+}
+
+// An ownID has its event with it, since a damaged header may list one id twice.
+type ownID struct {
+	event int
+	id    uint64
 }
 
 // Join adds a recording's events, features and build-ids to the union.
@@ -25,15 +31,15 @@ func (u *Union) Join(s *Start) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Member{Recoder: recoder, ids: map[uint64]uint64{}, first: make([]uint64, len(recoder.Events))}
+	m := &Member{Recoder: recoder, ids: map[ownID]uint64{}, first: make([]uint64, len(recoder.Events))}
 	for i, e := range s.Header.Events {
 		for _, id := range e.IDs {
 			if id == 0 { // means the first event, whichever claims it
 				continue
 			}
 			entry := m.Index[id]
-			m.ids[id] = u.keepID(id, idMeaning{m.Events[i], entry.MachinePID, entry.VCPU})
-			m.first[i] = cmp.Or(m.first[i], m.ids[id])
+			kept := u.keepID(id, idMeaning{m.Events[i], entry.MachinePID, entry.VCPU})
+			m.ids[ownID{i, id}], m.first[i] = kept, cmp.Or(m.first[i], kept)
 		}
 		if m.first[i] == 0 {
 			m.first[i] = u.NewID(m.Events[i])
@@ -47,7 +53,7 @@ func (u *Union) Join(s *Start) (*Member, error) {
 }
 
 func (m *Member) mapID(event int, id uint64) uint64 {
-	if mapped, ok := m.ids[id]; ok {
+	if mapped, ok := m.ids[ownID{event, id}]; ok {
 		return mapped
 	}
 	return m.first[event]
@@ -76,8 +82,7 @@ func (m *Member) Recode(b []byte, r perfdata.Record) ([]byte, error) {
 		return m.Encode(b)
 	}
 	if r.Type().FromKernel() && r.Type().Known() {
-		// While a recording has one event its records need no id, but a pipe can add a second.
-		return b, fmt.Errorf("a %v record belongs to none of the recording's events; first make a file of it alone with perfmerge", r.Type())
+		return b, fmt.Errorf("a %v record belongs to none of the recording's events", r.Type())
 	}
 	switch r.Type() {
 	case perfdata.TypeEventUpdate:
@@ -85,7 +90,7 @@ func (m *Member) Recode(b []byte, r perfdata.Record) ([]byte, error) {
 	case perfdata.TypeIDIndex:
 		return m.appendIndex(b, r), nil
 	case perfdata.TypeFeature:
-		if f := le.Uint64(r[perfdata.HeaderSize:]); f >= container.FeatureBits || !isBPF(perfdata.Feature(f)) {
+		if f, _ := container.FeatureOf(r); !isBPF(f) {
 			return b, nil
 		}
 	default:
@@ -97,7 +102,7 @@ func (m *Member) Recode(b []byte, r perfdata.Record) ([]byte, error) {
 func (m *Member) appendIndex(b []byte, r perfdata.Record) []byte {
 	const firstEntry, entrySize = perfdata.HeaderSize + 8, 32
 	for i, e := range r.IDIndex() {
-		le.PutUint64(r[firstEntry+i*entrySize:], m.mapID(0, e.ID))
+		le.PutUint64(r[firstEntry+i*entrySize:], m.mapID(max(m.From.Decoder.EventByID(e.ID), 0), e.ID))
 	}
 	return append(b, r...)
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -96,13 +95,6 @@ func keyOf(e perfdata.Event) eventKey {
 	return eventKey{name: e.Name, attr: same}
 }
 
-// validGroups leaves out what a damaged header may claim.
-func validGroups(s *perfdata.Session) []perfdata.Group {
-	return slices.DeleteFunc(s.Groups(), func(g perfdata.Group) bool {
-		return g.Leader < 0 || g.Members < 1 || g.Leader+g.Members > len(s.Events)
-	})
-}
-
 // eventKeys makes the members of a group equal only to those of an equal group.
 func eventKeys(events []perfdata.Event, groups []perfdata.Group) []eventKey {
 	keys := make([]eventKey, len(events))
@@ -129,7 +121,7 @@ func (u *Union) add(s *perfdata.Session, share bool) ([]int, error) {
 	if err := u.addTracepoints(s, events); err != nil {
 		return nil, err
 	}
-	groups, firstNew := validGroups(s), len(u.Session.Events)
+	groups, firstNew := s.Groups(), len(u.Session.Events)
 	indexes, used := make([]int, len(events)), map[eventKey]int{}
 	for i, key := range eventKeys(events, groups) {
 		if n := used[key]; share && n < len(u.equal[key]) {

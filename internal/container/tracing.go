@@ -1,4 +1,4 @@
-package reader
+package container
 
 import (
 	"fmt"
@@ -15,10 +15,10 @@ const standInFormat = "name: %s\nID: %d\nformat:\n" +
 	"\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n" +
 	"\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n\nprint fmt: \"\"\n"
 
-// coverTracepoints gives a stand-in format to each tracepoint that has none, as
+// CoverTracepoints gives a stand-in format to each tracepoint that has none, as
 // in a recording that was killed or cut off: perf refuses a file without it.
-func (r *Recording) coverTracepoints(bigEndian bool) {
-	s := r.Session
+// It returns how many it has added.
+func CoverTracepoints(s *perfdata.Session, bigEndian bool) int {
 	formats, _ := tracedata.Parse(s.Features[perfdata.FeatureTracingData]) // Session.Load has refused damaged ones
 	recorded, known := len(formats), map[uint64]bool{}
 	for _, f := range formats {
@@ -38,9 +38,8 @@ func (r *Recording) coverTracepoints(bigEndian bool) {
 	}
 	if len(formats) > recorded {
 		s.Set(perfdata.FeatureTracingData, tracedata.Encode(formats, bigEndian))
-		r.log.warn(r.Name, -1, fmt.Errorf("the formats of %d tracepoints are missing: their samples are kept, but their fields cannot be decoded",
-			len(formats)-recorded))
 	}
+	return len(formats) - recorded
 }
 
 func isIdentifier(s string) bool {
