@@ -19,8 +19,8 @@ func (c *Cursor) Walk(shape string, swap bool) {
 		case 's':
 			c.Bytes(c.Number(4, swap))
 		case 't':
-			text := c.Bytes(c.Number(4, swap))
-			c.Short = c.Short || len(text) > 0 && !slices.Contains(text, 0)
+			ended := slices.Contains(c.Bytes(c.Number(4, swap)), 0)
+			c.Short = c.Short || !ended
 		case 'm':
 			for n := (c.Number(8, swap) + 63) / 64; n > 0 && !c.Short; n-- {
 				c.Number(8, swap)

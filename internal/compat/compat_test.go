@@ -70,7 +70,7 @@ func future() *synth.Recording {
 	r.Add(0, perfdata.NewRecord(32769, 0, []byte("another tool's")))
 	late := synth.Attr
 	late.Tail = "config3"
-	r.Add(0, perfdata.NewRecord(perfdata.TypeAttr, 0, append(late.Append(nil, late.Size()), perfdata.NewWords(9)...)))
+	r.Add(0, synth.AttrRecord(late, 9))
 	r.Add(0, perfdata.NewRecord(perfdata.TypeFeature, 0, perfdata.NewWords(34, 64)))
 	r.Add(0, perfdata.NewRecord(perfdata.TypeFeature, 0, perfdata.NewWords(36)))
 	return r

@@ -23,12 +23,17 @@ type event struct {
 	rewrite bool
 }
 
+// older returns what perf 6.1 knows of an attr.
+func older(a perfdata.Attr) perfdata.Attr {
+	a.Tail, a.Reserved, a.AuxAction = "", 0, 0
+	a.Flags, a.SampleType, a.BranchSampleType = a.Flags&flagBits, a.SampleType&sampleBits, a.BranchSampleType&branchBits
+	return a
+}
+
 // addEvent returns the attr that stands for event i of the header.
 func (d *downgrader) addEvent(i int) perfdata.Attr {
 	was, name := d.header.Events[i].Attr, d.header.EventName(i)
-	a := was
-	a.Tail, a.Reserved, a.AuxAction = "", 0, 0
-	a.Flags, a.SampleType, a.BranchSampleType = a.Flags&flagBits, a.SampleType&sampleBits, a.BranchSampleType&branchBits
+	a := older(was)
 	for _, change := range []struct {
 		made bool
 		what string

@@ -19,13 +19,13 @@ func newRecordJudge(s *perfdata.Session) recordJudge {
 	return j
 }
 
-// refused is true of an attr that is too large, although that can be cut to size.
+// refused is true of a newer attr too, although an older one can stand for that.
 func (j *recordJudge) refused(r perfdata.Record) bool {
 	switch t, body := r.Type(), r[perfdata.HeaderSize:]; t {
 	case perfdata.TypeAttr:
 		attr, _, _ := perfdata.ParseAttr(body) // the reader has checked it
 		j.pmus[attr.Type] = true
-		return attr.Size() > attrSize
+		return older(attr) != attr
 	case perfdata.TypeCPUMap:
 		return le.Uint16(body) > codec.CPURange
 	case perfdata.TypeAuxtraceInfo:

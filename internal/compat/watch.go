@@ -1,7 +1,8 @@
 package compat
 
 import (
-	"github.com/perfpipe/perfpipe/internal/container"
+	"slices"
+
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -17,7 +18,7 @@ type watcher struct {
 // Watch returns src as it is, and suggests --compat if perf 6.1 could not read that.
 func Watch(src flow.Source, report flow.Reporter) flow.Source {
 	w := &watcher{Source: src, report: report, records: newRecordJudge(src.Session())}
-	if container.AttrSize(src.Session()) > attrSize {
+	if slices.ContainsFunc(src.Session().Events, func(e perfdata.Event) bool { return older(e.Attr) != e.Attr }) {
 		w.tell()
 	}
 	return w

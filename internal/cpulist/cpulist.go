@@ -8,12 +8,12 @@ import (
 	"strings"
 )
 
-// limit is above any kernel's NR_CPUS, and bounds what a list can allocate.
-const limit = 1 << 14
+// Limit is above any kernel's NR_CPUS, and bounds what a list can allocate.
+const Limit = 1 << 14
 
 // Parse returns the numbers in text, sorted and without repeats.
 func Parse(text string) ([]int, error) {
-	var listed [limit]bool
+	var listed [Limit]bool
 	for part := range strings.SplitSeq(strings.TrimSpace(text), ",") {
 		from, to, isRange := strings.Cut(part, "-")
 		if !isRange {
@@ -21,7 +21,7 @@ func Parse(text string) ([]int, error) {
 		}
 		first, err1 := strconv.ParseUint(from, 10, 16)
 		last, err2 := strconv.ParseUint(to, 10, 16)
-		if err1 != nil || err2 != nil || first > last || last >= limit {
+		if err1 != nil || err2 != nil || first > last || last >= Limit {
 			return nil, fmt.Errorf("%q is not a list such as 0,2-5", strings.TrimSpace(text))
 		}
 		for n := first; n <= last; n++ {

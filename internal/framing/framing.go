@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/perfpipe/perfpipe/internal/cpulist"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -23,6 +24,7 @@ const (
 type layout struct {
 	perfdata.Attr
 	timeAt  int  // 0 without SampleTime
+	cpuAt   int  // 0 without SampleCPU, where the type passes for a CPU
 	fixed   int  // size of the header and the fixedFields
 	simple  bool // nothing follows them but, perhaps, a call chain
 	chained bool // simple, and a call chain does
@@ -49,6 +51,9 @@ func New(s *perfdata.Session) (*Checker, error) {
 		l.chained = l.simple && t.Has(perfdata.SampleCallchain)
 		if t.Has(perfdata.SampleTime) {
 			l.timeAt = perfdata.HeaderSize + sizeOf(t&(perfdata.SampleIdentifier|perfdata.SampleIP|perfdata.SampleTID))
+		}
+		if t.Has(perfdata.SampleCPU) {
+			l.cpuAt = l.fixed - 8 - sizeOf(t&perfdata.SamplePeriod)
 		}
 		d.layouts = append(d.layouts, l)
 	}
@@ -109,7 +114,7 @@ func (d *Checker) Check(r perfdata.Record) (time uint64, ok bool) {
 
 func (d *Checker) checkSample(r perfdata.Record) (time uint64, ok bool) {
 	l := d.layoutAt(r, d.sampleID, false)
-	if l == nil || !l.exact(r) && !d.plausible(l, r) {
+	if l == nil || !l.exact(r) && !d.plausible(l, r) || !IsCPU(int32(le.Uint32(r[l.cpuAt:]))) {
 		return 0, false
 	}
 	if l.timeAt > 0 {
@@ -139,7 +144,7 @@ func (d *Checker) AppendSamples(dst []perfdata.Timed, data []byte) (_ []perfdata
 			}
 			id = le.Uint64(r[d.sampleID:])
 		}
-		if !l.exact(r) && !d.plausible(l, r) {
+		if !l.exact(r) && !d.plausible(l, r) || !IsCPU(int32(le.Uint32(r[l.cpuAt:]))) {
 			break
 		}
 		time := le.Uint64(r[l.timeAt:])
@@ -174,6 +179,10 @@ func (d *Checker) Identified(records []perfdata.Timed) bool {
 	return true
 }
 
+// IsCPU reports whether a sample may name that CPU, or -1 for none. perf takes
+// the number for an index, and crashes on a wild one.
+func IsCPU(cpu int32) bool { return uint32(cpu+1) <= cpulist.Limit }
+
 // exact is the quick test for the common layouts.
 func (l *layout) exact(r perfdata.Record) bool {
 	rest := len(r) - l.fixed
@@ -189,6 +198,10 @@ func (d *Checker) plausible(l *layout, r perfdata.Record) bool {
 	if d.Sample(r, &s) < 0 || len(r)%4 != 0 {
 		return false
 	}
+	const knownABIs = 3
+	if s.RegsUser.ABI|s.RegsIntr.ABI > knownABIs { // the kernel writes a new form only for an attr that asks for it
+		return l.Tail != "" || l.Reserved != 0 || l.SampleType.Has(^knownFields)
+	}
 	next := nextSize(s.Excess)
-	return next == 0 || next > len(s.Excess) || s.Fields != l.SampleType || l.SampleType.Has(^knownFields)
+	return next == 0 || next > len(s.Excess) || l.SampleType.Has(^knownFields)
 }

@@ -126,6 +126,19 @@ func Random(rng *rand.Rand, n int) *Recording {
 	return r
 }
 
+// LateEvent returns what can follow a pipe made by Random: one more event, with its group and a sample.
+func LateEvent(rng *rand.Rand) *Recording {
+	const id = 9
+	r := New(RandomAttr(rng))
+	e := &r.Header.Events[0]
+	e.IDs[0] = id
+	r.Header.SetGroups([]perfdata.Group{{Members: 1}})
+	r.Add(0, AttrRecord(e.Attr, id))
+	r.Add(0, perfdata.NewRecord(perfdata.TypeFeature, 0, append(perfdata.NewWords(uint64(perfdata.FeatureGroupDesc)), r.Header.Features[perfdata.FeatureGroupDesc]...)))
+	r.AddSample(0, perfdata.ModeUser, RandomSample(rng, &e.Attr, id, 5000))
+	return r
+}
+
 func randomSideband(rng *rand.Rand) perfdata.Record {
 	pid, name := 1+rng.Int32N(3), fmt.Sprint("/lib/", rng.Uint64()>>rng.IntN(64))
 	all := []interface{ Record() perfdata.Record }{

@@ -93,6 +93,11 @@ func (r *Recording) AddSample(event int, mode perfdata.Mode, s *perfdata.Sample)
 	r.Add(s.Time, record)
 }
 
+// AttrRecord returns the record that adds an event to a pipe.
+func AttrRecord(a perfdata.Attr, ids ...uint64) perfdata.Record {
+	return perfdata.NewRecord(perfdata.TypeAttr, 0, append(a.Append(nil, a.Size()), perfdata.NewWords(ids...)...))
+}
+
 // Bare returns the records end to end, as in a data.N file.
 func (r *Recording) Bare() []byte {
 	var b []byte

@@ -143,7 +143,7 @@ func (f *Format) parseHeading() bool {
 	if heading == nil {
 		return false
 	}
-	id, err := strconv.ParseUint(heading[2], 10, 64)
+	id, err := strconv.ParseUint(heading[2], 10, 31)
 	f.Name, f.ID = heading[1], id
 	return err == nil
 }

@@ -3,6 +3,7 @@ package reader
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/codec"
@@ -66,21 +67,23 @@ func (s *Stream) admitIndex(r perfdata.Record, offset int64) perfdata.Record {
 	return nil
 }
 
-var errCountsWithoutIDs = malformed("an attr asks for counts in its samples but not for their ids, which perf always records; it is read as if it did")
-
-// mendReadFormat reports whether a had a fault for which perf refuses a recording.
-func mendReadFormat(a *perfdata.Attr) bool {
-	faulty := a.SampleType.Has(perfdata.SampleRead) && a.ReadFormat&perfdata.ReadID == 0
-	if faulty {
+// mend changes what no recorder writes in an attr, and perf refuses a recording for.
+func mend(a *perfdata.Attr) (fault error) {
+	if a.SampleType.Has(perfdata.SampleRead) && a.ReadFormat&perfdata.ReadID == 0 {
 		a.ReadFormat |= perfdata.ReadID
+		fault = malformed("an attr asks for counts in its samples but not for their ids, which perf always records; it is read as if it did")
 	}
-	return faulty
+	if a.Type == perfdata.PMUTracepoint && a.Config > math.MaxInt32 {
+		fault = malformed("an attr has the tracepoint number %#x, which no kernel gives out; only its low 16 bits are kept", a.Config)
+		a.Config &= math.MaxUint16
+	}
+	return fault
 }
 
 func (s *Stream) mendAttr(r perfdata.Record, offset int64) {
 	_ = container.EditAttr(r, func(a *perfdata.Attr) { // the checker has parsed it
-		if mendReadFormat(a) {
-			s.log.damage(s.name, offset, errCountsWithoutIDs, remedyCopy)
+		if fault := mend(a); fault != nil {
+			s.log.damage(s.name, offset, fault, remedyCopy)
 		}
 	})
 }

@@ -71,8 +71,8 @@ func (r *Recording) openFile(name string, file *io.SectionReader) error {
 		return fatal(name, int64(h.header.Attrs.Offset&(1<<63-1)), fmt.Errorf("without its attrs no record can be read: %w", err), remedyCopy)
 	}
 	for i := range r.Session.Events {
-		if mendReadFormat(&r.Session.Events[i].Attr) {
-			r.log.damage(name, int64(h.header.Attrs.Offset+uint64(i)*h.header.AttrEntrySize), errCountsWithoutIDs, remedyCopy)
+		if fault := mend(&r.Session.Events[i].Attr); fault != nil {
+			r.log.damage(name, int64(h.header.Attrs.Offset+uint64(i)*h.header.AttrEntrySize), fault, remedyCopy)
 		}
 	}
 	if h.header.Has(perfdata.FeatureStat) && onlyCounts(r.Session.Events) {

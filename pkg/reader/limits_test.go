@@ -68,6 +68,6 @@ func TestTooManyEventsAreRefused(t *testing.T) {
 	refused(t, readBytes(t, r.Pipe(plain)), "limit", "16384")
 
 	r = simple(1)
-	late := append(perfdata.NewRecord(perfdata.TypeAttr, 0, synth.Attr.Append(nil, 128)), r.Records[0].Record...)
+	late := append(synth.AttrRecord(synth.Attr), r.Records[0].Record...)
 	says(t, readBytes(t, append(r.Pipe(plain), bytes.Repeat(late, 257)...)).damage, "limit of 256 events")
 }

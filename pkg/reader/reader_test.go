@@ -141,16 +141,54 @@ func TestEventsMayBeAddedInAPipe(t *testing.T) {
 	other := synth.Attr
 	other.SampleType |= perfdata.SampleAddr
 	both, first := synth.New(synth.Attr, other), simple(1)
-	both.Add(0, perfdata.NewRecord(perfdata.TypeAttr, 0, append(other.Append(nil, other.Size()), perfdata.NewWords(2)...)))
+	both.Add(0, synth.AttrRecord(other, 2))
 	both.AddSample(1, perfdata.ModeUser, &perfdata.Sample{Stamp: perfdata.Stamp{Time: 9}})
 	intact(t, readBytes(t, append(first.Pipe(plain), both.Bare()...)), append(first.Records, both.Records...))
 
 	other.SampleType = perfdata.SampleIP
-	misfit := perfdata.NewRecord(perfdata.TypeAttr, 0, other.Append(nil, other.Size()))
+	misfit := synth.AttrRecord(other)
 	c := readBytes(t, slices.Concat(first.Pipe(plain), misfit, first.Bare()))
 	says(t, c.damage, "HEADER_ATTR record is left out")
 	sameRecords(t, c.records, slices.Repeat(first.Records, 2))
 	refused(t, readBytes(t, slices.Concat(pipeHeader(first)[:container.PipeHeaderSize+8+128+8], misfit)), "cannot be told from", "--sample-identifier")
+}
+
+// A file's header describes all its records at once, so what a pipe adds must suit those that came before.
+func TestALateEventCannotChangeEarlierRecords(t *testing.T) {
+	counted := synth.Attr
+	counted.BranchSampleType = perfdata.BranchCounters
+	grouped := synth.New(synth.Attr, counted).Header
+	grouped.SetGroups([]perfdata.Group{{Members: 2}})
+	groups := append(perfdata.NewWords(uint64(perfdata.FeatureGroupDesc)), grouped.Features[perfdata.FeatureGroupDesc]...)
+
+	unlistedSample, unlistedComm, two := simple(1), simple(1), synth.New(synth.Attr, counted)
+	unlistedSample.AddSample(0, perfdata.ModeUser, &perfdata.Sample{Stamp: perfdata.Stamp{Time: 9000, ID: 7}})
+	unlistedComm.Sideband(perfdata.Stamp{Time: 9000, ID: 7}, (&perfdata.Comm{Name: "name"}).Record())
+	two.Sample(5, 1, 0x10)
+	for _, c := range []struct {
+		before *synth.Recording
+		late   perfdata.Record
+		want   string
+	}{
+		{unlistedSample, synth.AttrRecord(synth.Attr, 2), "ids that the first event does not list"},
+		{unlistedComm, synth.AttrRecord(synth.Attr, 2), "ids that the first event does not list"},
+		{simple(1), synth.AttrRecord(synth.Attr, 2, 1), "the id of an earlier event"},
+		{two, perfdata.NewRecord(perfdata.TypeFeature, 0, groups), "branch counters"},
+	} {
+		got := readBytes(t, append(c.before.Pipe(plain), c.late...))
+		says(t, got.damage, "is left out", c.want)
+		sameRecords(t, got.records, c.before.Records)
+	}
+}
+
+func TestAStrayRecordDoesNotEndAPipesHeader(t *testing.T) {
+	r, stray := synth.New(synth.Attr, synth.Attr), perfdata.NewRecord(200, 0, nil)
+	r.Sample(5, 1, 0x10)
+	afterFirstAttr := container.PipeHeaderSize + len(synth.AttrRecord(synth.Attr, 1))
+	c := readBytes(t, slices.Insert(r.Pipe(plain), afterFirstAttr, stray...))
+	if len(c.session.Events) != 2 || c.session.Text(perfdata.FeatureHostname) != "synth" {
+		t.Errorf("the session is %+v", c.session)
+	}
 }
 
 func TestALivePipeIsNotReadBeyondARound(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/internal/zframe"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -147,10 +148,37 @@ func TestFileTakesLateAttrsIntoItsHeader(t *testing.T) {
 	r, other := synth.New(), synth.Attr
 	other.Config = 2
 	r.Sample(10, 7, 0x1000)
-	r.Add(0, perfdata.NewRecord(perfdata.TypeAttr, 0, append(other.Append(nil, other.Size()), perfdata.NewWords(99)...)))
+	r.Add(0, synth.AttrRecord(other, 99))
 	session, records := readBack(t, r.File(writer.Options{}))
 	if len(session.Events) != 2 || !slices.Equal(session.Events[1].IDs, []uint64{99}) || !bytes.Equal(records, r.Records[0].Record) {
 		t.Errorf("events %+v, and %d bytes of records", session.Events, len(records))
+	}
+}
+
+func TestALateTracepointGetsAFormat(t *testing.T) {
+	r, tracepoint := synth.New(), synth.Attr
+	tracepoint.Type, tracepoint.Config = perfdata.PMUTracepoint, 7
+	r.Sample(10, 7, 0x1000)
+	r.Add(0, synth.AttrRecord(tracepoint, 99))
+	if file := r.File(writer.Options{}); !bytes.Contains(file, []byte("ID: 7\n")) {
+		t.Error("perf would refuse the file, which has no format for its tracepoint")
+	}
+}
+
+func TestAPipeLeavesOutLateRecordsThatPerfAbortsOn(t *testing.T) {
+	r := synth.New()
+	r.SetTracepoints("")
+	var out bytes.Buffer
+	w, err := writer.NewPipe(&out, r.Header, writer.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = errors.Join(w.Write(
+		perfdata.Timed{Record: container.TracingRecord(r.Header.Features[perfdata.FeatureTracingData])},
+		perfdata.Timed{Record: perfdata.NewRecord(perfdata.TypeFeature, 0, perfdata.NewWords(200, 1))},
+	), w.Close())
+	if err != nil || len(w.Omitted()) != 2 || !bytes.Equal(out.Bytes(), r.Pipe(writer.Options{})) {
+		t.Errorf("omitted %v; %v", w.Omitted(), err)
 	}
 }
 

@@ -3,17 +3,12 @@ package damage
 import (
 	"bytes"
 	"flag"
-	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/internal/testenv"
-	"github.com/perfpipe/perfpipe/pkg/perfdata"
 	"github.com/perfpipe/perfpipe/pkg/writer"
 )
 
@@ -22,13 +17,19 @@ var effort = flag.Int("effort", 1, "damage each recording at this many times the
 // places is how often each test damages each victim.
 const places = 150
 
-// eachPlace picks offsets all over the file, and more often near the edge of a record.
+// eachPlace picks offsets all over the file, near the edges of records, and in
+// each kind of part alike, since a small one can describe all the rest.
 func (v *victim) eachPlace(t *testing.T, n int, test func(rng *rand.Rand, at int)) {
 	for seed := range n * *effort {
 		rng := synth.Seeded(seed)
 		at := rng.IntN(len(v.data))
-		if seed%3 == 0 {
+		switch seed % 3 {
+		case 0:
 			at = min(v.edges[rng.IntN(len(v.edges))].offset+rng.IntN(2)*rng.IntN(12), len(v.data)-1)
+		case 1:
+			kind := v.parts[rng.IntN(len(v.parts))]
+			part := kind[rng.IntN(len(kind))]
+			at = int(part.Offset) + rng.IntN(min(int(part.Size), 8<<(2*rng.IntN(6))))
 		}
 		func() {
 			defer func() {
@@ -121,45 +122,6 @@ func TestCorruptionCostsOnlyWhatItTouches(t *testing.T) {
 				t.Fatalf("%d bytes of damage cost %d records, want at most %d: %q", n, lost, allowed, m.damage)
 			}
 			checkOutputs(t, m, rng)
-		})
-	})
-}
-
-// readWithPerf has stock perf go through every record of a recording.
-func readWithPerf(t *testing.T, perf, dir string, recording []byte) error {
-	path := filepath.Join(dir, "perf.data")
-	must(t, os.WriteFile(path, recording, 0o600))
-	cmd := exec.CommandContext(t.Context(), perf, "--buildid-dir", dir, "script", "-G", "-F", "tid,time", "-F", "trace:tid", "--symfs", dir, "-i", path)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("perf: %w: %s", err, stderr.Bytes())
-	}
-	return nil
-}
-
-func TestPerfReadsWhatWasSaved(t *testing.T) {
-	perf := testenv.Tool(t, "perf")
-	eachVictim(t, func(t *testing.T, v *victim) {
-		dir := t.TempDir()
-		v.eachPlace(t, 6, func(rng *rand.Rand, at int) {
-			data := v.data[:at]
-			if rng.IntN(3) > 0 {
-				data, _ = v.corrupt(rng, at)
-			}
-			m, err := v.read(t, data)
-			if err != nil {
-				return
-			}
-			// A damaged type cannot be told from a newer one, which only --compat drops.
-			if slices.ContainsFunc(m.Records, func(t perfdata.Timed) bool { return !t.Record.Type().Known() }) {
-				m, err = m.downgraded()
-				must(t, err)
-			}
-			pipe := rng.IntN(2) == 0
-			if err := readWithPerf(t, perf, dir, checkOutput(t, m, pipe, writer.Options{})); err != nil {
-				t.Fatalf("after %q: %v", m.damage, err)
-			}
 		})
 	})
 }

@@ -148,5 +148,6 @@ func addSeeds(f *testing.F) {
 		r.Sideband(perfdata.Stamp{Time: 2000, ID: 1}, perfdata.NewRecord(perfdata.TypeCallchainDeferred, 0, perfdata.NewWords(7, 1, 0x1100)))
 		f.Add(r.File(writer.Options{}), uint8(seed))
 		f.Add(r.Pipe(writer.Options{}), uint8(seed))
+		f.Add(append(r.Pipe(writer.Options{}), synth.LateEvent(synth.Seeded(seed)).Bare()...), uint8(seed))
 	}
 }

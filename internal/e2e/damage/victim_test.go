@@ -3,9 +3,13 @@ package damage
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
+	"maps"
+	"math/bits"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -38,6 +42,7 @@ type victim struct {
 	compressed bool
 	start, end int // of its records
 	edges      []edge
+	parts      [][]container.Section // by kind: the attrs, a feature, a type of record
 }
 
 // An edge is the end of a record.
@@ -71,6 +76,7 @@ func newVictim(t *testing.T, name string) *victim {
 		v.data = v.whole.Pipe(writer.Options{})
 	}
 	v.findEdges(t)
+	v.findParts()
 	return v
 }
 
@@ -83,11 +89,47 @@ func (v *victim) read(t testing.TB, data []byte) (*merged, error) {
 	return merge(reader.Open(filepath.Dir(v.path)))
 }
 
-func (v *victim) findEdges(t *testing.T) {
-	var order binary.ByteOrder = binary.LittleEndian
+func (v *victim) order() binary.ByteOrder {
 	if v.data[0] == '2' {
-		order = binary.BigEndian
+		return binary.BigEndian
 	}
+	return binary.LittleEndian
+}
+
+func (v *victim) findParts() {
+	order, at, kinds := v.order(), v.start, map[string][]container.Section{}
+	add := func(kind string, offset, size uint64) {
+		if size > 0 {
+			kinds[kind] = append(kinds[kind], container.Section{Offset: offset, Size: size})
+		}
+	}
+	add("header", 0, uint64(v.start))
+	if v.sized {
+		add("attrs", order.Uint64(v.data[24:]), order.Uint64(v.data[32:]))
+		entry := v.end
+		for _, b := range v.data[72:container.FileHeaderSize] {
+			for range bits.OnesCount8(b) {
+				add("feature table", uint64(entry), container.SectionSize)
+				add(fmt.Sprint("section at ", entry), order.Uint64(v.data[entry:]), order.Uint64(v.data[entry+8:]))
+				entry += container.SectionSize
+			}
+		}
+	}
+	walk(v.data[v.start:v.end], order, func(t perfdata.Type, r []byte) {
+		kind := t.String()
+		if t == perfdata.TypeFeature {
+			kind += fmt.Sprint(order.Uint64(r[perfdata.HeaderSize:]))
+		}
+		add(kind, uint64(at), uint64(len(r)))
+		at += len(r)
+	})
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		v.parts = append(v.parts, kinds[kind])
+	}
+}
+
+func (v *victim) findEdges(t *testing.T) {
+	order := v.order()
 	switch v.end = len(v.data); order.Uint64(v.data[8:]) {
 	case container.FileHeaderSize:
 		v.sized, v.start = true, int(order.Uint64(v.data[40:]))

@@ -188,7 +188,7 @@ func TestWhatWasNotRecordedIsNull(t *testing.T) {
 
 func TestAnEventThatComesLateIsReported(t *testing.T) {
 	r, late := synth.New(), attrWith(perfdata.SampleAddr)
-	r.Add(0, perfdata.NewRecord(perfdata.TypeAttr, 0, append(late.Append(nil, late.Size()), perfdata.NewWords(2)...)))
+	r.Add(0, synth.AttrRecord(late, 2))
 	sample, err := late.AppendSample(nil, 0, &perfdata.Sample{Stamp: perfdata.Stamp{ID: 2, Time: 1}})
 	check(t, err)
 	r.Add(1, sample)

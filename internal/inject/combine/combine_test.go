@@ -205,6 +205,7 @@ func FuzzMachine(f *testing.F) {
 	for range 4 {
 		f.Add(synth.Random(rng, 6).Pipe(writer.Options{}), synth.Random(rng, 6).Pipe(writer.Options{}))
 	}
+	f.Add(append(synth.Random(rng, 0).Pipe(writer.Options{}), synth.LateEvent(rng).Bare()...), synth.Random(rng, 6).Pipe(writer.Options{}))
 	zero := synth.Random(rng, 6)
 	zero.Header.Events = append(zero.Header.Events, perfdata.Event{Attr: synth.RandomAttr(rng), IDs: []uint64{0}})
 	f.Add(zero.Pipe(writer.Options{}), synth.Random(rng, 6).Pipe(writer.Options{}))

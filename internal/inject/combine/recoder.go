@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/perfpipe/perfpipe/internal/flow"
+	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -63,7 +64,7 @@ func (r *Recoder) Encode(b []byte) ([]byte, error) {
 
 // CPUOf returns the CPU on which an id was opened, or -1.
 func (r *Recoder) CPUOf(id uint64) int32 {
-	if e, ok := r.Index[id]; ok {
+	if e, ok := r.Index[id]; ok && framing.IsCPU(int32(e.CPU)) {
 		return int32(e.CPU)
 	}
 	return -1
