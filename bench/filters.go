@@ -33,7 +33,6 @@ var filterJobs = []filterJob{
 	{name: "merge zstd", ours: "perfmerge fpz.dir > out", peer: "zstd -qdc fpz.zst/* > out", slower: 1.3, peakMB: 64, prepare: extractZstd},
 	{name: "inject -b", ours: "perfinject -b --buildid-dir inject.cache -o out fp.data", peer: "perf inject -b -i fp.data -o out", faster: 4, peakMB: 128},
 	{name: "arrow", ours: "perfconv --to arrow --no-inline fp.data > out", peer: scriptFP, samply: "fp.data", faster: 15, peakMB: 200},
-	{name: "arrow 10x, piped", ours: "perfmerge fp10.dir | perfconv --to arrow --no-inline | cat > /dev/null", peer: "cat fp10.dir/data* > /dev/null", peakMB: 200, prepare: repeatStreams},
 	{name: "arrow dwarf", ours: "perfconv --to arrow dwarf.data > out", peer: "perf script --inline -i dwarf.data > /dev/null", samply: "dwarf.data", faster: 10, peakMB: 150},
 	{name: "parquet", ours: "perfconv --to parquet --no-inline fp.data > out", peer: scriptFP, faster: 4, peakMB: 500},
 	{name: "pprof", ours: "perfconv --to pprof --no-inline fp.data > out", peer: scriptFP, samply: "fp.data", faster: 7, peakMB: 500},

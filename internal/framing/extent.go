@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/perfpipe/perfpipe/internal/codec"
+	"github.com/perfpipe/perfpipe/internal/tracedata"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -104,13 +105,19 @@ func toolRecordFits(r perfdata.Record) bool {
 		return !c.Short
 	case perfdata.TypeFinishedRound, perfdata.TypeFinishedInit:
 		return len(r) == perfdata.HeaderSize
+	case perfdata.TypeTracingData: // a damaged type must not swallow records as a payload
+		return r.Size() <= 16 && (len(r) == r.Size() || tracedata.Starts(r[r.Size():]))
 	case perfdata.TypeAttr:
-		_, _, err := perfdata.ParseAttr(c.Rest)
-		return err == nil
+		_, size, err := perfdata.ParseAttr(c.Rest)
+		return err == nil && size%8 == 0 && len(r)%8 == 0
 	default:
 		return true
 	}
-	return !c.Short && nextSize(c.Rest) == 0
+	if c.Short || nextSize(c.Rest) != 0 {
+		return false
+	}
+	// A writer pads the record, and it has to pass then too.
+	return len(r)%8 == 0 || len(r) > perfdata.MaxRecordSize || toolRecordFits(perfdata.NewRecord(r.Type(), 0, r[perfdata.HeaderSize:]))
 }
 
 // hasCPUs reports false for a CPU map of a known kind that is empty.

@@ -37,6 +37,9 @@ func Parse(data []byte) ([]Format, error) {
 	return formats, err
 }
 
+// Starts reports whether data starts as tracing data does.
+func Starts(data []byte) bool { return bytes.HasPrefix(data, []byte(tracingMagic)) }
+
 // Exact returns data with neither more nor fewer bytes than a reader takes from
 // it, which in a pipe perf insists on. Damaged data is returned as it is.
 func Exact(data []byte) []byte {

@@ -20,6 +20,11 @@ func (s *Stream) admit(r perfdata.Record, offset int64) (perfdata.Record, error)
 	switch t, l := r.Type(), &s.layout; {
 	case t == perfdata.TypeIDIndex:
 		return s.admitIndex(r, offset), nil
+	case fromPerfStat(r):
+		if len(l.events) > 0 && onlyCounts(l.events) && l.last == 0 {
+			return nil, errStatRecording(s.name)
+		}
+		fault = malformed("it does not belong among samples")
 	case container.InHeader(t):
 		if t == perfdata.TypeAttr {
 			s.mendAttr(r, offset)
@@ -27,18 +32,11 @@ func (s *Stream) admit(r perfdata.Record, offset int64) (perfdata.Record, error)
 		if fault = l.admitHeader(r); fault != nil && t == perfdata.TypeAttr && !l.settled {
 			return nil, fatal(s.name, offset, fault, remedyIdentifier)
 		}
-	// perf would abort on these two.
 	case t == perfdata.TypeEventUpdate && l.checker.EventByID(perfdata.Words(r).At(2)) < 0:
-		if len(l.events) != 1 {
+		if len(l.events) != 1 { // perf would abort
 			fault = malformed("it belongs to no event")
 		} else {
 			l.closed = "an EVENT_UPDATE before it has an id that the first event does not list"
-		}
-	case t >= perfdata.TypeStatConfig && t <= perfdata.TypeStatRound:
-		if len(l.events) == 0 || !onlyCounts(l.events) {
-			fault = malformed("it does not belong among samples")
-		} else {
-			l.closed = "the counts of perf stat come before it"
 		}
 	}
 	if fault != nil {
@@ -46,6 +44,14 @@ func (s *Stream) admit(r perfdata.Record, offset int64) (perfdata.Record, error)
 		return nil, nil
 	}
 	return r, nil
+}
+
+func fromPerfStat(r perfdata.Record) bool {
+	if t := r.Type(); t != perfdata.TypeFeature {
+		return t >= perfdata.TypeStatConfig && t <= perfdata.TypeStatRound
+	}
+	f, _ := container.FeatureOf(r)
+	return f == perfdata.FeatureStat
 }
 
 // admitIndex counts the rings, and takes out the ids of no event, at which perf would abort.

@@ -32,12 +32,6 @@ func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
 		return fatal(r.Name, container.PipeHeaderSize, malformed("the recording describes no event: its writer failed, or was killed, before it wrote any record"),
 			"look at that command's messages")
 	}
-	has := func(kind perfdata.Type) bool {
-		return slices.ContainsFunc(s.peeked.Records, func(t perfdata.Timed) bool { return t.Record.Type() == kind })
-	}
-	if has(perfdata.TypeStatConfig) && onlyCounts(r.Session.Events) {
-		return errStatRecording(r.Name)
-	}
 	if len(s.peeked.Records) == 0 && inFeatures && !s.cutReported {
 		s.log.damage(r.Name, s.outer.offset, malformed("it is cut off inside its header, before the first sample"), remedyCopy)
 	}
