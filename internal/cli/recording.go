@@ -20,16 +20,22 @@ func (j *Job) WriteRecording(out *Output, src flow.Source) (err error) {
 	if err := flow.Each(src, func(records []perfdata.Timed) error { return w.Write(records...) }); err != nil {
 		return err
 	}
-	j.tellOmissions(w.Omitted())
-	return w.Close()
+	if err := w.Close(); err != nil {
+		return err
+	}
+	j.tellOmissions(w.Omitted(), out.Seekable)
+	return nil
 }
 
-func (j *Job) tellOmissions(omitted []writer.Omission) {
+func (j *Job) tellOmissions(omitted []writer.Omission, isFile bool) {
 	var routine []string
 	for _, o := range omitted {
-		if o.Routine {
+		switch {
+		case o.Routine:
 			routine = append(routine, o.What)
-		} else {
+		case isFile:
+			j.Warnf("a compressed file cannot carry %s; leave out -z to keep it", o.What)
+		default:
 			j.Warnf("the pipe format cannot carry %s; write to a file to keep it", o.What)
 		}
 	}

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"github.com/perfpipe/perfpipe/internal/codec"
+	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -19,13 +20,16 @@ func newRecordJudge(s *perfdata.Session) recordJudge {
 	return j
 }
 
-// refused is true of a newer attr too, although an older one can stand for that.
+// refused is true of newer attrs and features too, although older ones can stand for those.
 func (j *recordJudge) refused(r perfdata.Record) bool {
 	switch t, body := r.Type(), r[perfdata.HeaderSize:]; t {
 	case perfdata.TypeAttr:
 		attr, _, _ := perfdata.ParseAttr(body) // the reader has checked it
 		j.pmus[attr.Type] = true
 		return older(attr) != attr
+	case perfdata.TypeFeature:
+		f, section := container.FeatureOf(r)
+		return f == perfdata.FeatureBPFProgInfo && hasNewerPrograms(section)
 	case perfdata.TypeCPUMap:
 		return le.Uint16(body) > codec.CPURange
 	case perfdata.TypeAuxtraceInfo:

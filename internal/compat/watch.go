@@ -18,7 +18,8 @@ type watcher struct {
 // Watch returns src as it is, and suggests --compat if perf 6.1 could not read that.
 func Watch(src flow.Source, report flow.Reporter) flow.Source {
 	w := &watcher{Source: src, report: report, records: newRecordJudge(src.Session())}
-	if slices.ContainsFunc(src.Session().Events, func(e perfdata.Event) bool { return older(e.Attr) != e.Attr }) {
+	isNewer := func(e perfdata.Event) bool { return older(e.Attr) != e.Attr }
+	if s := src.Session(); slices.ContainsFunc(s.Events, isNewer) || hasNewerPrograms(s.Features[perfdata.FeatureBPFProgInfo]) {
 		w.tell()
 	}
 	return w

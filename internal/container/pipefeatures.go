@@ -2,11 +2,8 @@ package container
 
 import (
 	"fmt"
-	"math"
-	"strings"
 
 	"github.com/perfpipe/perfpipe/internal/codec"
-	"github.com/perfpipe/perfpipe/internal/cpulist"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
@@ -42,96 +39,18 @@ func FeatureRecords(s *perfdata.Session, f perfdata.Feature, section []byte) (re
 	case len(section) > maxFeaturePayload:
 		omitted = append(omitted, Omission{What: fmt.Sprintf("%v (%d bytes)", f, len(section))})
 	case len(section) > 0:
-		if r := acceptedRecord(s, f, section); r != nil {
-			return []perfdata.Record{r}, nil
+		size, padded := Parsable(s, f, section)
+		if size == 0 {
+			return nil, []Omission{Unparsable(f)}
 		}
-		omitted = append(omitted, Omission{What: f.String() + " (perf cannot parse it, and in a pipe aborts on that)"})
-	}
-	return records, omitted
-}
-
-// acceptedRecord returns nil for a well-formed section whose values perf
-// refuses. That need not be damage: perf writes some such sections itself.
-func acceptedRecord(s *perfdata.Session, f perfdata.Feature, section []byte) perfdata.Record {
-	const knownVersion = 1
-	r, c, accepted := featureRecord(f, section), codec.Cursor{Rest: section}, true
-	switch f {
-	case perfdata.FeatureMemTopology:
-		accepted = c.U64() == knownVersion
-	case perfdata.FeatureClockData:
-		accepted = c.U32() == knownVersion
-	case perfdata.FeatureNUMATopology:
-		for n := c.U32(); n > 0 && accepted && !c.Short; n-- {
-			c.Walk("488", false)
-			accepted = isCPUList(c.Text())
-		}
-	case perfdata.FeatureCPUTopology:
-		size, padded := topologySize(s, section)
-		if accepted = size > 0; accepted && !padded {
+		r := featureRecord(f, section)
+		if !padded {
 			r = r[:perfdata.HeaderSize+8+size]
 			codec.SetSize(r)
 		}
-	default:
+		records = append(records, r)
 	}
-	if !accepted {
-		return nil
-	}
-	return r
-}
-
-// isCPUList accepts the empty list of a node that has only memory, but no CPU twice.
-func isCPUList(text string) bool {
-	last := -1
-	for part := range strings.SplitSeq(text, ",") {
-		cpus, err := cpulist.Parse(part)
-		if err != nil || cpus[0] <= last || part != strings.TrimSpace(part) {
-			return text == ""
-		}
-		last = cpus[len(cpus)-1]
-	}
-	return true
-}
-
-// topologySize returns how much of CPU_TOPOLOGY perf parses, or 0 if it fails,
-// and whether padding may follow. The section has three forms, each longer than
-// the last, and perf tells them apart by size alone: it would take padding for
-// the next table. It reckons that size from the texts, as it would pad them.
-func topologySize(s *perfdata.Session, section []byte) (size int, padded bool) {
-	const textAlign = 64
-	c, reckoned := codec.Cursor{Rest: section}, 0
-	texts := func() {
-		reckoned += 4
-		for n := c.U32(); n > 0 && !c.Short; n-- {
-			reckoned += 4 + codec.Align(len(c.Text())+1, textAlign)
-		}
-	}
-	ended := func() bool {
-		size = len(section) - len(c.Rest)
-		return !c.Short && len(c.Rest) < 8 && size <= reckoned
-	}
-	cpus, _ := s.CPUs()
-	if cpus < 0 || cpus > math.MaxUint16 {
-		return 0, false
-	}
-	texts() // the cores' siblings
-	if texts(); ended() {
-		return size, false
-	}
-	arch := s.Text(perfdata.FeatureArch)
-	anySocket := strings.HasPrefix(arch, "s390") || strings.HasPrefix(arch, "aarch64")
-	for range cpus {
-		if _, socket := c.U32(), c.U32(); !anySocket && socket != math.MaxUint32 && socket > uint32(cpus) {
-			return 0, false
-		}
-	}
-	if reckoned += 8 * cpus; ended() {
-		return size, false
-	}
-	texts() // the dies' siblings
-	if c.Array(uint64(cpus), 4); c.Short {
-		return 0, false
-	}
-	return len(section), true
+	return records, omitted
 }
 
 // FeatureOf takes a HEADER_FEATURE record apart. A number that no header has room for gives the unused feature 0.

@@ -83,6 +83,8 @@ var (
 	versionPattern = regexp.MustCompile(`^[0-9]\.[0-9]+$`)
 	// A user event of several formats has a number behind its name.
 	headingPattern = regexp.MustCompile(`^name: (\w+(?:\.[0-9a-f]+)?)\nID: ([0-9]+)\n`)
+	// Garbage among the fields can crash perf.
+	bodyPattern = regexp.MustCompile(`^.*\n.*\nformat:\n(?:(?:\tfield[ -~]*;\toffset:\d+;\tsize:\d+;(?:\tsigned:\d+;)?)?\n)*print fmt: `)
 )
 
 func parse(data []byte) (formats []Format, at offsets, err error) {
@@ -109,10 +111,12 @@ func parse(data []byte) (formats []Format, at offsets, err error) {
 	system := func(name string) {
 		for n := count(); n > 0 && !c.Short; n-- {
 			f := Format{System: name, Text: string(file()), BigEndian: big, LongSize: int(traits[1])}
-			if f.parseHeading() {
-				formats = append(formats, f)
-			} else {
+			if !f.parseHeading() {
 				err = errors.New("a format has no name and number")
+				continue
+			}
+			if formats = append(formats, f); !bodyPattern.MatchString(f.Text) {
+				err = fmt.Errorf("the format of %s is garbled", f.Name)
 			}
 		}
 	}

@@ -1,7 +1,9 @@
 package perfdata
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/codec"
 )
@@ -63,12 +65,13 @@ func parseGroups(section []byte) []Group {
 	return groups
 }
 
-// checkGroups asks for groups in the order of the events, with no event in two.
+// checkGroups asks for groups of the events, with no event in two. It reorders them.
 func checkGroups(groups []Group, events int) error {
+	slices.SortFunc(groups, func(a, b Group) int { return cmp.Compare(a.Leader, b.Leader) })
 	free := 0
-	for i, g := range groups {
+	for _, g := range groups {
 		if g.Leader < free || g.Members < 1 || g.Members > events-g.Leader {
-			return fmt.Errorf("%w groups: group %d does not fit the %d events", ErrMalformed, i, events)
+			return fmt.Errorf("%w groups: %d events from number %d on are no group among %d", ErrMalformed, g.Members, g.Leader, events)
 		}
 		free = g.Leader + g.Members
 	}

@@ -126,7 +126,7 @@ func realSections(t testing.TB, name string) map[perfdata.Feature][]byte {
 
 // tracingData describes sched:sched_switch, with id 7.
 func tracingData(order binary.AppendByteOrder) []byte {
-	const format = "name: sched_switch\nID: 7\nformat:\n"
+	const format = "name: sched_switch\nID: 7\nformat:\nprint fmt: \"\"\n"
 	b := append([]byte("\x17\x08\x44tracing0.6\x00"), order.AppendUint16(nil, 1)[1], 8)
 	b = order.AppendUint64(append(order.AppendUint32(b, 4096), "header_page\x00"...), 0)
 	b = order.AppendUint32(order.AppendUint64(append(b, "header_event\x00"...), 0), 0)

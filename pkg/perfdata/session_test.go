@@ -63,6 +63,18 @@ func TestADamagedFeatureIsRefused(t *testing.T) {
 	}
 }
 
+func TestGroupsOutOfOrderAreKeptButNotPiped(t *testing.T) {
+	s := synth.New(synth.Attr, synth.Attr, synth.Attr).Header
+	s.SetGroups([]perfdata.Group{{Leader: 2, Members: 1}, {Members: 2}})
+	load(t, s, perfdata.FeatureGroupDesc, s.Features[perfdata.FeatureGroupDesc])
+	_, omitted, _ := container.PipeRecords(s)
+	same(t, omitted, []container.Omission{container.Unparsable(perfdata.FeatureGroupDesc)})
+	s.SetGroups([]perfdata.Group{{Leader: 1, Members: 1}, {Members: 2}})
+	if s.Load(perfdata.FeatureGroupDesc, s.Features[perfdata.FeatureGroupDesc]) == nil {
+		t.Error("an event is in two groups")
+	}
+}
+
 func TestWhatAPipeCannotCarryIsListed(t *testing.T) {
 	s := synth.New().Header
 	load(t, s, 200, []byte("unknown"))

@@ -1,9 +1,9 @@
 package reader
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/codec"
@@ -73,19 +73,6 @@ func (s *Stream) admitIndex(r perfdata.Record, offset int64) perfdata.Record {
 	return nil
 }
 
-// mend changes what no recorder writes in an attr, and perf refuses a recording for.
-func mend(a *perfdata.Attr) (fault error) {
-	if a.SampleType.Has(perfdata.SampleRead) && a.ReadFormat&perfdata.ReadID == 0 {
-		a.ReadFormat |= perfdata.ReadID
-		fault = malformed("an attr asks for counts in its samples but not for their ids, which perf always records; it is read as if it did")
-	}
-	if a.Type == perfdata.PMUTracepoint && a.Config > math.MaxInt32 {
-		fault = malformed("an attr has the tracepoint number %#x, which no kernel gives out; only its low 16 bits are kept", a.Config)
-		a.Config &= math.MaxUint16
-	}
-	return fault
-}
-
 func (s *Stream) mendAttr(r perfdata.Record, offset int64) {
 	_ = container.EditAttr(r, func(a *perfdata.Attr) { // the checker has parsed it
 		if fault := mend(a); fault != nil {
@@ -107,6 +94,14 @@ func (l *layout) admitHeader(r perfdata.Record) error {
 	}
 	if err := trial.Apply(r); err != nil {
 		return err
+	}
+	for i, f := range bindingFeatures {
+		section, ok := trial.Features[f]
+		if held := l.binding[i]; ok && len(held) > 0 && !bytes.Equal(bytes.TrimRight(held, "\x00"), bytes.TrimRight(section, "\x00")) {
+			return malformed("it contradicts an earlier %v", f)
+		} else if ok {
+			l.binding[i] = section
+		}
 	}
 	if cpus, _ := trial.CPUs(); cpus > 0 {
 		l.cpus = cpus

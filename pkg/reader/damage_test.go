@@ -2,6 +2,7 @@ package reader_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -42,6 +43,22 @@ func TestAKilledRecorderLosesNoRecord(t *testing.T) {
 	empty := killed(t, synth.New().File(plain))
 	for _, data := range [][]byte{nil, empty, append(empty[:16:16], make([]byte, 200)...), make([]byte, 300), r.Pipe(plain)[:16]} {
 		refused(t, readBytes(t, data), "killed", "before it wrote any record")
+	}
+}
+
+func TestDamagedAttrsAreTakenFromTheirCopy(t *testing.T) {
+	for _, name := range []string{"group-6.1.data", "big-endian/tp.data"} {
+		data := bundled(t, name)
+		want := readBytes(t, data)
+		var order binary.ByteOrder = binary.LittleEndian
+		if data[0] == '2' {
+			order = binary.BigEndian
+		}
+		attrs := data[order.Uint64(data[24:]):][:order.Uint64(data[32:])]
+		copy(attrs, bytes.Repeat([]byte{0xff}, len(attrs)))
+		got := readBytes(t, data)
+		says(t, got.damage, "copy in EVENT_DESC")
+		sameRecords(t, got.records, want.records)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/framing"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -67,13 +66,8 @@ func (r *Recording) openFile(name string, file *io.SectionReader) error {
 		return errNothingWritten(name)
 	}
 	r.expected.single = !h.header.Has(perfdata.FeatureDirFormat)
-	if r.Session, err = h.events(); err != nil {
-		return fatal(name, int64(h.header.Attrs.Offset&(1<<63-1)), fmt.Errorf("without its attrs no record can be read: %w", err), remedyCopy)
-	}
-	for i := range r.Session.Events {
-		if fault := mend(&r.Session.Events[i].Attr); fault != nil {
-			r.log.damage(name, int64(h.header.Attrs.Offset+uint64(i)*h.header.AttrEntrySize), fault, remedyCopy)
-		}
+	if err := r.readEvents(h); err != nil {
+		return err
 	}
 	if h.header.Has(perfdata.FeatureStat) && onlyCounts(r.Session.Events) {
 		return errStatRecording(name)
@@ -103,43 +97,6 @@ func (r *Recording) unstarted() bool {
 
 func errNothingWritten(name string) error {
 	return fatal(name, -1, malformed("the recorder was killed before it wrote any record"), "record again, and "+remedyKilled)
-}
-
-func (h *headerReader) events() (*perfdata.Session, error) {
-	entrySize, attrs := h.header.AttrEntrySize, h.header.Attrs
-	if entrySize <= container.SectionSize || attrs.Size < entrySize || attrs.Size/entrySize > codec.MaxEvents {
-		return nil, malformed("%d bytes of attrs, %d bytes each (the limit is %d events)", attrs.Size, entrySize, codec.MaxEvents)
-	}
-	table, err := h.read(attrs)
-	if err != nil {
-		return nil, err
-	}
-	s, idsLeft := &perfdata.Session{}, uint64(maxIDs)
-	for ; uint64(len(table)) >= entrySize; table = table[entrySize:] {
-		idsAt := entrySize - container.SectionSize
-		if h.order == binary.BigEndian {
-			framing.SwapAttr(table[:idsAt])
-		}
-		attr, _, err := perfdata.ParseAttr(table[:idsAt])
-		if err != nil {
-			return nil, err
-		}
-		where := h.section(table[idsAt:])
-		if where.Size/8 > idsLeft {
-			return nil, errTooManyEvents
-		}
-		idsLeft -= where.Size / 8
-		raw, err := h.read(where)
-		if err != nil {
-			return nil, fmt.Errorf("the ids of event %d: %w", len(s.Events), err)
-		}
-		ids := make([]uint64, len(raw)/8)
-		for i := range ids {
-			ids[i] = h.order.Uint64(raw[8*i:])
-		}
-		s.Events = append(s.Events, perfdata.Event{Attr: attr, IDs: ids})
-	}
-	return s, nil
 }
 
 // readFeatures loads what can be had of the features, and returns the part of

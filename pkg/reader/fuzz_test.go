@@ -30,6 +30,8 @@ func FuzzSingle(f *testing.F) {
 		for _, data := range [][]byte{r.File(plain), r.Pipe(plain), r.File(compressed), r.Pipe(compressed), gzipped(f, r.Pipe(plain))} {
 			f.Add(data, uint8(seed))
 		}
+		header := pipeHeader(r)
+		f.Add(slices.Concat(header[:container.PipeHeaderSize], []byte(r.Records[1].Record), r.Bare(), header[container.PipeHeaderSize:]), uint8(seed))
 	}
 	f.Add(bundled(f, "big-endian/pipe-z.data"), uint8(9))
 	f.Add(bundled(f, "big-endian/file.data"), uint8(0))

@@ -17,8 +17,10 @@ type layout struct {
 	settled bool // the header is over, so a change is a late one
 	// closed says why no event can be added, if none can. The header that a file
 	// is given at the end has to describe the records that came before, too.
-	closed    string
-	cpus      int
+	closed string
+	cpus   int
+	// binding has the sections of bindingFeatures, once they have come.
+	binding   [len(bindingFeatures)][]byte
 	bigEndian bool
 	allTimed  bool   // every event's samples have a time
 	last      uint64 // the time of the latest timed record
@@ -26,9 +28,15 @@ type layout struct {
 	ids, headerBytes, lateChanges int // so far, for their limits
 }
 
+// bindingFeatures say what records mean, and so cannot be replaced.
+var bindingFeatures = [...]perfdata.Feature{perfdata.FeatureTracingData, perfdata.FeatureArch, perfdata.FeatureNrCPUs}
+
 func newLayout(s *perfdata.Session, bigEndian bool) (layout, error) {
 	l := layout{events: slices.Clone(s.Events), groups: s.Groups(), bigEndian: bigEndian}
 	l.cpus, _ = s.CPUs()
+	for i, f := range bindingFeatures {
+		l.binding[i] = s.Features[f]
+	}
 	return l, l.build()
 }
 

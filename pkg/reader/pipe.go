@@ -10,14 +10,14 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
 
-// openPipe reads the records that stand for a header.
-func (r *Recording) openPipe(src io.Reader, order binary.ByteOrder) error {
+// openPipe reads the records that stand for a header. src starts at the given offset.
+func (r *Recording) openPipe(src io.Reader, offset int64, order binary.ByteOrder) error {
 	r.Format, r.Session = Pipe, &perfdata.Session{}
 	s, err := r.addStream(r.Name, src, order, perfdata.OrderLive)
 	if err != nil {
 		return err
 	}
-	s.outer.offset = container.PipeHeaderSize
+	s.outer.offset = offset
 	if r.size > 0 {
 		s.outer.end = r.size
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
@@ -173,12 +174,21 @@ func TestALateEventCannotChangeEarlierRecords(t *testing.T) {
 		{unlistedSample, synth.AttrRecord(synth.Attr, 2), "ids that the first event does not list"},
 		{unlistedComm, synth.AttrRecord(synth.Attr, 2), "ids that the first event does not list"},
 		{simple(1), synth.AttrRecord(synth.Attr, 2, 1), "the id of an earlier event"},
+		{simple(1), perfdata.NewRecord(perfdata.TypeFeature, 0, codec.AppendText(perfdata.NewWords(uint64(perfdata.FeatureArch)), "aarch64")), "contradicts an earlier ARCH"},
 		{two, perfdata.NewRecord(perfdata.TypeFeature, 0, groups), "branch counters"},
 	} {
 		got := readBytes(t, append(c.before.Pipe(plain), c.late...))
 		says(t, got.damage, "is left out", c.want)
 		sameRecords(t, got.records, c.before.Records)
 	}
+}
+
+func TestAPipeMayEndWithItsHeader(t *testing.T) {
+	r := simple(3)
+	header := pipeHeader(r)
+	start := slices.Concat(header[:container.PipeHeaderSize], r.Bare())
+	intact(t, readFrom(t, &trickle{slices.Concat(start, header[container.PipeHeaderSize:]), 100}), r.Records)
+	refused(t, readBytes(t, start), "--tail-synthesize", "record to a file")
 }
 
 func TestAStrayRecordDoesNotEndAPipesHeader(t *testing.T) {

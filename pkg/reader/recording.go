@@ -41,7 +41,7 @@ type Recording struct {
 	// add to it; see perfdata.Session.Apply.
 	Session *perfdata.Session
 	// Streams is in the order that breaks ties: a directory's data file, then
-	// its data.N files by number.
+	// its data.N files by number. A pipe that ends with its header has two.
 	Streams []*Stream
 
 	log      damageLog

@@ -49,17 +49,20 @@ func (r *Recording) openSingle(src io.Reader) error {
 			whole = io.NewSectionReader(whole, int64(n), whole.Size()-int64(n))
 		}
 	}
-	if size == container.PipeHeaderSize {
+	if size == container.PipeHeaderSize && !startsWithoutAttrs(in, order) {
 		if whole != nil {
 			r.size = whole.Size()
 		}
 		_, _ = in.Discard(container.PipeHeaderSize) // it was just peeked at
-		return r.openPipe(in, order)
+		return r.openPipe(in, container.PipeHeaderSize, order)
 	}
 	if whole == nil {
 		if whole, err = r.spool(in); err != nil {
-			return fmt.Errorf("%s is in file format, which has to be copied to a %w", r.Name, err)
+			return fmt.Errorf("%s cannot be read in one pass, and has to be copied to a %w", r.Name, err)
 		}
+	}
+	if size == container.PipeHeaderSize {
+		return r.openTailPipe(whole, order)
 	}
 	r.Format = File
 	if err := r.openFile(r.Name, whole); err != nil {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/perfpipe/perfpipe/internal/codec"
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
@@ -76,6 +77,9 @@ func (w *Writer) sections() map[perfdata.Feature][]byte {
 		container.CoverTracepoints(w.session, false)
 	}
 	sections := container.Sections(w.session)
+	if w.compress {
+		w.keepParsable(sections)
+	}
 	if w.first > 1 && w.first <= w.last { // 1 is the place of samples that have no time
 		sections[perfdata.FeatureSampleTime] = perfdata.NewWords(w.first, w.last)
 	}
@@ -92,4 +96,23 @@ func (w *Writer) sections() map[perfdata.Feature][]byte {
 		}
 	}
 	return sections
+}
+
+// keepParsable sees to it that perf gets as far as the COMPRESSED section,
+// without which it reads no record. It stops at the first that it fails on.
+func (w *Writer) keepParsable(sections map[perfdata.Feature][]byte) {
+	for f := range perfdata.FeatureCompressed {
+		section, ok := sections[f]
+		if !ok {
+			continue
+		}
+		if size, _ := container.Parsable(w.session, f, section); size > 0 {
+			sections[f] = section[:size]
+		} else if len(section) > 0 {
+			delete(sections, f)
+			w.omit(container.Unparsable(f))
+		} else if codec.FeatureShape(f.String()) != "" { // it says nothing
+			delete(sections, f)
+		}
+	}
 }

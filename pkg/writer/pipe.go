@@ -2,15 +2,14 @@ package writer
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/pkg/perfdata"
 )
-
-// maxOmissions is above the number of features, and of BPF programs too large for a record.
-const maxOmissions = 1 << 10
 
 // NewPipe starts a recording in pipe mode. What has been written is passed on
 // to dst at every FINISHED_INIT and FINISHED_ROUND.
@@ -35,11 +34,7 @@ func (w *Writer) send(records []perfdata.Record, omitted []container.Omission) {
 	for _, r := range records {
 		w.out.plain(r)
 	}
-	for _, o := range omitted {
-		if len(w.omitted) < maxOmissions && !slices.Contains(w.omitted, Omission(o)) {
-			w.omitted = append(w.omitted, Omission(o))
-		}
-	}
+	w.omit(omitted...)
 }
 
 // sendChecked sends what perf can take of a tool record that it could abort on,
@@ -48,6 +43,7 @@ func (w *Writer) sendChecked(r perfdata.Record) (sent bool, err error) {
 	switch r.Type() {
 	case perfdata.TypeAttr:
 		w.sentIDs = nil
+		return false, w.checkFormat(r)
 	case perfdata.TypeIDIndex:
 		if w.sentIDs != nil { // perf aborts on an id that it has not been sent
 			entries := slices.DeleteFunc(r.IDIndex(), func(e perfdata.IDEntry) bool { return w.sentIDs.EventByID(e.ID) < 0 })
@@ -56,7 +52,7 @@ func (w *Writer) sendChecked(r perfdata.Record) (sent bool, err error) {
 		}
 	case perfdata.TypeTracingData:
 		if len(w.session.Features[perfdata.FeatureTracingData]) > 0 {
-			w.send(nil, []container.Omission{{What: "a second TRACING_DATA (perf aborts on it)"}})
+			w.omit(container.Omission{What: "TRACING_DATA that comes after the header (perf takes only one)"})
 		} else if err = w.session.Apply(r); err == nil {
 			w.send([]perfdata.Record{container.TracingRecord(r[r.Size():])}, nil)
 		}
@@ -75,14 +71,15 @@ func (w *Writer) sendChecked(r perfdata.Record) (sent bool, err error) {
 	return false, nil
 }
 
-// An Omission is a part of a session that the pipe format cannot carry.
-type Omission struct {
-	What string
-	// Routine is set for what perf also leaves out of every pipe, and no
-	// sample depends on: the cache topology, for one.
-	Routine bool
+// checkFormat refuses a late tracepoint whose format has not been sent. perf
+// crashes on its samples, and takes no further formats.
+func (w *Writer) checkFormat(attr perfdata.Record) error {
+	trial := perfdata.Session{Features: maps.Clone(w.session.Features)}
+	if err := trial.Apply(attr); err != nil {
+		return err
+	}
+	if container.CoverTracepoints(&trial, false) > 0 {
+		return fmt.Errorf("tracepoint %d is added without its format, which the pipe format cannot carry; write to a file instead", trial.Events[0].Attr.Config)
+	}
+	return nil
 }
-
-// Omitted lists the parts of the session that a pipe could not carry. Header
-// records given to Write can add to it.
-func (w *Writer) Omitted() []Omission { return w.omitted }

@@ -163,6 +163,11 @@ func TestALateTracepointGetsAFormat(t *testing.T) {
 	if file := r.File(writer.Options{}); !bytes.Contains(file, []byte("ID: 7\n")) {
 		t.Error("perf would refuse the file, which has no format for its tracepoint")
 	}
+	w, _ := writer.NewPipe(io.Discard, r.Header, writer.Options{})
+	defer w.Abort()
+	if err := w.Write(r.Records...); err == nil {
+		t.Error("perf would crash on the pipe, which cannot be given the format")
+	}
 }
 
 func TestAPipeLeavesOutLateRecordsThatPerfAbortsOn(t *testing.T) {

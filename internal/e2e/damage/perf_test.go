@@ -16,10 +16,18 @@ import (
 	"github.com/perfpipe/perfpipe/pkg/writer"
 )
 
+// The forms of output, each of which perf reads in its own way.
+const (
+	formFile = iota
+	formPipe
+	formCompressed
+	forms
+)
+
 // perfMustRead has stock perf go through every record of what perfmerge makes
 // of m. Some damage cannot be told from the work of a newer perf, so --compat
 // is used if, and only if, perfmerge would suggest it.
-func perfMustRead(t *testing.T, dir string, m *merged, pipe bool) {
+func perfMustRead(t *testing.T, dir string, m *merged, form int) {
 	t.Helper()
 	report := &synth.Report{}
 	must(t, flow.Each(compat.Watch(m.source(), report), func([]perfdata.Timed) error { return nil }))
@@ -29,7 +37,7 @@ func perfMustRead(t *testing.T, dir string, m *merged, pipe bool) {
 		must(t, err)
 	}
 	path := filepath.Join(dir, "perf.data")
-	must(t, os.WriteFile(path, checkOutput(t, m, pipe, writer.Options{}), 0o600))
+	must(t, os.WriteFile(path, checkOutput(t, m, form == formPipe, writer.Options{Compress: form == formCompressed}), 0o600))
 	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "perf"), "--buildid-dir", dir, "script", "-G", "-F", "event", "--symfs", dir, "-i", path)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
@@ -48,7 +56,7 @@ func TestPerfReadsWhatWasSaved(t *testing.T) {
 				data, _ = v.corrupt(rng, at)
 			}
 			if m, err := v.read(t, data); err == nil {
-				perfMustRead(t, dir, m, rng.IntN(2) == 0)
+				perfMustRead(t, dir, m, rng.IntN(forms))
 			}
 		})
 	})
@@ -77,6 +85,7 @@ func TestPerfReadsWhatWasSavedFromRareDamage(t *testing.T) {
 		"a node's list has no end":     {group, perfdata.TypeFeature, perfdata.FeatureNUMATopology, put(section+24, 0), true},
 		"an unknown memory topology":   {group, perfdata.TypeFeature, perfdata.FeatureMemTopology, put(section, 9), false},
 		"a format has no name":         {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte("sched_switch"))] = '(' }, true},
+		"a garbled field":              {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte("prev_pid"))] = 0x80 }, true},
 		"an empty range of CPUs":       {group, perfdata.TypeCPUMap, 0, put(8, 2, 0, 0, 0, 9, 0, 1, 0), true},
 		"an unknown kind of CPU map":   {group, perfdata.TypeCPUMap, 0, put(8, 7), false},
 		"a name becomes an AUX trace":  {group, perfdata.TypeEventUpdate, 0, put(0, byte(perfdata.TypeAuxtraceInfo)), false},
@@ -96,8 +105,9 @@ func TestPerfReadsWhatWasSavedFromRareDamage(t *testing.T) {
 			if !changed || c.seen != (len(m.damage) > 0) {
 				t.Fatalf("changed: %v; damage: %q", changed, m.damage)
 			}
-			perfMustRead(t, t.TempDir(), m, true)
-			perfMustRead(t, t.TempDir(), m, false)
+			for form := range forms {
+				perfMustRead(t, t.TempDir(), m, form)
+			}
 		})
 	}
 }

@@ -7,10 +7,10 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/perfpipe/perfpipe/internal/compat"
-	"github.com/perfpipe/perfpipe/internal/container"
 	"github.com/perfpipe/perfpipe/internal/flow"
 	"github.com/perfpipe/perfpipe/internal/synth"
 	"github.com/perfpipe/perfpipe/internal/testenv"
@@ -106,14 +106,22 @@ func missing(got, want map[string]int) (n int) {
 // undamaged and holds the same records. It returns that result.
 func checkOutput(t testing.TB, m *merged, pipe bool, o writer.Options) []byte {
 	t.Helper()
-	var out []byte
-	if !pipe {
-		out = m.File(o)
-	} else if _, _, err := container.PipeRecords(m.Header); err == nil {
-		out = m.Pipe(o)
+	var buffer synth.Buffer
+	var w *writer.Writer
+	var err error
+	if pipe {
+		w, err = writer.NewPipe(&buffer, m.Header, o)
 	} else {
-		return nil // refused, with a remedy
+		w = writer.NewFile(&buffer, m.Header, o)
 	}
+	if err == nil {
+		err = errors.Join(w.Write(m.Records...), w.Close())
+	}
+	if pipe && err != nil && strings.HasSuffix(err.Error(), "write to a file instead") {
+		return checkOutput(t, m, false, o)
+	}
+	must(t, err)
+	out := buffer.Bytes()
 	again, err := mergeBytes(out)
 	if err == nil {
 		err = errors.Join(again.damage...)
