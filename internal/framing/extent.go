@@ -43,7 +43,20 @@ func nextSize(b []byte) int {
 // sidebandFits checks a kernel-type record of a known type whose trailer starts at the given offset.
 func sidebandFits(r perfdata.Record, trailer int) bool {
 	slack, ok := Slack(r, trailer)
-	return ok && nextSize(r[len(r)-slack:]) == 0
+	return ok && nextSize(r[len(r)-slack:]) == 0 && buildIDFits(r)
+}
+
+// buildIDFits checks the length of a record's build-id, by which perf copies it.
+func buildIDFits(r perfdata.Record) bool {
+	const longest, inMmap2, inBuildID, miscHasLength = 20, 40, 32, 1 << 15
+	switch r.Type() {
+	case perfdata.TypeMmap2:
+		return r.Misc()&miscMmapBuildID == 0 || r[inMmap2] <= longest
+	case perfdata.TypeBuildID:
+		return r.Misc()&miscHasLength == 0 || r[inBuildID] <= longest
+	default:
+		return true
+	}
 }
 
 // Slack returns how many bytes that mean nothing lie between the body of a
@@ -105,6 +118,8 @@ func toolRecordFits(r perfdata.Record) bool {
 		return !c.Short
 	case perfdata.TypeFinishedRound, perfdata.TypeFinishedInit:
 		return len(r) == perfdata.HeaderSize
+	case perfdata.TypeBuildID:
+		return buildIDFits(r)
 	case perfdata.TypeTracingData: // a damaged type must not swallow records as a payload
 		return r.Size() <= 16 && (len(r) == r.Size() || tracedata.Starts(r[r.Size():]))
 	case perfdata.TypeAttr:

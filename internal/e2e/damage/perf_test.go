@@ -89,6 +89,7 @@ func TestPerfReadsWhatWasSavedFromRareDamage(t *testing.T) {
 		"an empty range of CPUs":       {group, perfdata.TypeCPUMap, 0, put(8, 2, 0, 0, 0, 9, 0, 1, 0), true},
 		"an unknown kind of CPU map":   {group, perfdata.TypeCPUMap, 0, put(8, 7), false},
 		"a name becomes an AUX trace":  {group, perfdata.TypeEventUpdate, 0, put(0, byte(perfdata.TypeAuxtraceInfo)), false},
+		"too long a build-id":          {group, perfdata.TypeMmap2, 0, func(r []byte) { r[5], r[40] = r[5]|0x40, 0xff }, true},
 		"a wild CPU":                   {tracepoint, perfdata.TypeSample, 0, put(43, 0x70), true},
 	} {
 		t.Run(name, func(t *testing.T) {
