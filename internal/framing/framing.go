@@ -200,7 +200,7 @@ func (d *Checker) plausible(l *layout, r perfdata.Record) bool {
 	}
 	const knownABIs = 3
 	if s.RegsUser.ABI|s.RegsIntr.ABI > knownABIs { // the kernel writes a new form only for an attr that asks for it
-		return l.Tail != "" || l.Reserved != 0 || l.SampleType.Has(^knownFields)
+		return l.Tail != "" || l.SampleType.Has(^knownFields)
 	}
 	next := nextSize(s.Excess)
 	return next == 0 || next > len(s.Excess) || l.SampleType.Has(^knownFields)
