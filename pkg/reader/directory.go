@@ -79,10 +79,7 @@ func (r *Recording) openDirectory(dir string) error {
 	if r.unstarted() && !slices.ContainsFunc(files, func(f streamFile) bool { return f.size > 0 }) {
 		return errNothingWritten(dir)
 	}
-	if r.expected.single && (!r.expected.unfinished || len(files) == 0) {
-		if len(files) > 0 {
-			r.log.warn(name, -1, fmt.Errorf("it is a recording by itself, so %d data.N files beside it are not read", len(files)))
-		}
+	if r.expected.single && !r.doubtsSingle(name, len(files)) {
 		return nil
 	}
 	// The data file has no rounds, and may end in untimed sideband.
@@ -94,6 +91,21 @@ func (r *Recording) openDirectory(dir string) error {
 	}
 	r.expect(dir, files)
 	return nil
+}
+
+// doubtsSingle reports whether data.N files are to be read although the header
+// tells of none. A damaged header is not believed.
+func (r *Recording) doubtsSingle(name string, files int) bool {
+	switch faults, _ := r.log.list(); {
+	case files == 0:
+		return false
+	case r.expected.marked:
+		r.log.damage(name, -1, malformed("its DIR_FORMAT section tells of no data.N files, but there are %d, which are read", files), remedyCopy)
+	case len(faults) == 0:
+		r.log.warn(name, -1, fmt.Errorf("it is a recording by itself, so %d data.N files beside it are not read", files))
+		return false
+	}
+	return true
 }
 
 type streamFile struct {
@@ -151,6 +163,7 @@ func (r *Recording) addStreamFile(file streamFile) error {
 // expectedStreams is what tells that a directory lacks a file.
 type expectedStreams struct {
 	unfinished bool
+	marked     bool         // the header has a DIR_FORMAT section
 	single     bool         // the header tells of no data.N files
 	present    map[int]bool // nil unless the recording has data.N files
 	listed     int          // how many there should be, by their numbers and session.json

@@ -81,6 +81,18 @@ func TestADirectoryOfOneFile(t *testing.T) {
 		if intact(t, drain(t, recording, err, 4<<10), r.Records); recording.Dir != dir {
 			t.Errorf("the directory is %q", recording.Dir)
 		}
-		says(t, readPath(t, writeFiles(t, dir, map[string][]byte{"data.0": r.Bare()})).warnings, "are not read")
+	}
+	says(t, readPath(t, writeFiles(t, t.TempDir(), map[string][]byte{"data": r.File(plain), "data.0": r.Bare()})).warnings, "are not read")
+}
+
+func TestADamagedHeaderDoesNotHideTheStreams(t *testing.T) {
+	r, head := simple(4), synth.New()
+	head.Marker(perfdata.TypeFinishedInit)
+	unmarked := head.File(plain)
+	head.Header.Set(perfdata.FeatureDirFormat, perfdata.NewWords(0))
+	for want, header := range map[string][]byte{"DIR_FORMAT": head.File(plain), "are lost": unmarked[:len(unmarked)-1]} {
+		c := readPath(t, writeFiles(t, t.TempDir(), map[string][]byte{"data": header, "data.0": r.Bare()}))
+		says(t, c.damage, want)
+		sameRecords(t, c.records[1:], r.Records)
 	}
 }

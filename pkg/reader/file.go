@@ -65,7 +65,8 @@ func (r *Recording) openFile(name string, file *io.SectionReader) error {
 	if string(start[16:container.FileHeaderSize]) == string(make([]byte, container.FileHeaderSize-16)) {
 		return errNothingWritten(name)
 	}
-	r.expected.single = !h.header.Has(perfdata.FeatureDirFormat)
+	r.expected.marked = h.header.Has(perfdata.FeatureDirFormat)
+	r.expected.single = !r.expected.marked
 	if err := r.readEvents(h); err != nil {
 		return err
 	}
