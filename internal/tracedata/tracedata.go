@@ -79,13 +79,7 @@ func Add(data []byte, added []Format) []byte {
 // offsets are places in tracing data. The end lies beyond data that lacks its last, empty, parts.
 type offsets struct{ systems, end int }
 
-var (
-	versionPattern = regexp.MustCompile(`^[0-9]\.[0-9]+$`)
-	// A user event of several formats has a number behind its name.
-	headingPattern = regexp.MustCompile(`^name: (\w+(?:\.[0-9a-f]+)?)\nID: ([0-9]+)\n`)
-	// Garbage among the fields can crash perf.
-	bodyPattern = regexp.MustCompile(`^.*\n.*\nformat:\n(?:(?:\tfield[ -~]*;\toffset:\d+;\tsize:\d+;(?:\tsigned:\d+;)?)?\n)*print fmt: `)
-)
+var versionPattern = regexp.MustCompile(`^[0-9]\.[0-9]+$`)
 
 func parse(data []byte) (formats []Format, at offsets, err error) {
 	c := codec.Cursor{Rest: data}
@@ -111,20 +105,17 @@ func parse(data []byte) (formats []Format, at offsets, err error) {
 	system := func(name string) {
 		for n := count(); n > 0 && !c.Short; n-- {
 			f := Format{System: name, Text: string(file()), BigEndian: big, LongSize: int(traits[1])}
-			if !f.parseHeading() {
+			if f.parseHeading() {
+				formats = append(formats, f)
+			} else {
 				err = errors.New("a format has no name and number")
-				continue
-			}
-			if formats = append(formats, f); !bodyPattern.MatchString(f.Text) {
-				err = fmt.Errorf("the format of %s is garbled", f.Name)
 			}
 		}
 	}
 	for _, name := range []string{"header_page", "header_event"} {
-		if c.Terminated() != name {
-			return nil, at, errors.New("no " + name)
+		if c.Terminated() != name || bytes.ContainsAny(file(), `"'`) && name == "header_page" { // perf parses only that one
+			return nil, at, errors.New("no proper " + name)
 		}
-		file()
 	}
 	system("ftrace")
 	at.systems = len(data) - len(c.Rest)
@@ -146,13 +137,12 @@ func parse(data []byte) (formats []Format, at offsets, err error) {
 }
 
 func (f *Format) parseHeading() bool {
-	heading := headingPattern.FindStringSubmatch(f.Text)
-	if heading == nil {
-		return false
-	}
-	id, err := strconv.ParseUint(heading[2], 10, 31)
-	f.Name, f.ID = heading[1], id
-	return err == nil
+	first, rest, _ := strings.Cut(f.Text, "\n")
+	second, _, _ := strings.Cut(rest, "\n")
+	name, named := strings.CutPrefix(first, "name: ")
+	id, err := strconv.ParseUint(strings.TrimPrefix(second, "ID: "), 10, 31)
+	f.Name, f.ID = name, id
+	return named && err == nil
 }
 
 // Encode encodes formats, each as a system of its own, and no other file of tracefs.

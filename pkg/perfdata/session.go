@@ -106,7 +106,7 @@ func (s *Session) Load(f Feature, section []byte) error {
 	case FeatureBPFProgInfo, FeatureBPFBTF:
 		s.loadBPF(f, section)
 	case FeatureTracingData:
-		if _, err := tracedata.Parse(section); err != nil {
+		if err := tracedata.Check(section); err != nil {
 			return fmt.Errorf("%w tracing data: %w", ErrMalformed, err)
 		}
 		s.Set(f, section)

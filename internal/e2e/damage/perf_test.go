@@ -2,11 +2,13 @@ package damage
 
 import (
 	"bytes"
+	"context"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/perfpipe/perfpipe/internal/compat"
 	"github.com/perfpipe/perfpipe/internal/flow"
@@ -38,7 +40,9 @@ func perfMustRead(t *testing.T, dir string, m *merged, form int) {
 	}
 	path := filepath.Join(dir, "perf.data")
 	must(t, os.WriteFile(path, checkOutput(t, m, form == formPipe, writer.Options{Compress: form == formCompressed}), 0o600))
-	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "perf"), "--buildid-dir", dir, "script", "-G", "-F", "event", "--symfs", dir, "-i", path)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // perf can spin for ever
+	defer cancel()
+	cmd := exec.CommandContext(ctx, testenv.Tool(t, "perf"), "--buildid-dir", dir, "script", "-G", "-F", "event", "--symfs", dir, "-i", path)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
@@ -86,6 +90,7 @@ func TestPerfReadsWhatWasSavedFromRareDamage(t *testing.T) {
 		"an unknown memory topology":   {group, perfdata.TypeFeature, perfdata.FeatureMemTopology, put(section, 9), false},
 		"a format has no name":         {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte("sched_switch"))] = '(' }, true},
 		"a garbled field":              {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte("prev_pid"))] = 0x80 }, true},
+		"an open quote":                {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte(`"R"`))] = ' ' }, true},
 		"an empty range of CPUs":       {group, perfdata.TypeCPUMap, 0, put(8, 2, 0, 0, 0, 9, 0, 1, 0), true},
 		"an unknown kind of CPU map":   {group, perfdata.TypeCPUMap, 0, put(8, 7), false},
 		"a name becomes an AUX trace":  {group, perfdata.TypeEventUpdate, 0, put(0, byte(perfdata.TypeAuxtraceInfo)), false},
