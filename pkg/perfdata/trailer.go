@@ -86,6 +86,7 @@ func (d *Decoder) Trailer(r Record) (Trailer, bool) {
 				}
 			}
 		}
+		lastOK = lastOK && last.Offset < at // what lies further on is junk, to perf as well
 	}
 	return last, lastOK
 }

@@ -91,6 +91,7 @@ func TestPerfReadsWhatWasSavedFromRareDamage(t *testing.T) {
 		"a format has no name":         {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte("sched_switch"))] = '(' }, true},
 		"a garbled field":              {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte("prev_pid"))] = 0x80 }, true},
 		"an open quote":                {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte(`"R"`))] = ' ' }, true},
+		"namespaces become a symbol":   {asPipe + "big-endian/file.data", perfdata.TypeNamespaces, 0, put(0, byte(perfdata.TypeKsymbol)), true},
 		"an empty range of CPUs":       {group, perfdata.TypeCPUMap, 0, put(8, 2, 0, 0, 0, 9, 0, 1, 0), true},
 		"an unknown kind of CPU map":   {group, perfdata.TypeCPUMap, 0, put(8, 7), false},
 		"a name becomes an AUX trace":  {group, perfdata.TypeEventUpdate, 0, put(0, byte(perfdata.TypeAuxtraceInfo)), false},
