@@ -7,7 +7,7 @@ import (
 
 var formatPattern = regexp.MustCompile(`^name: \w+(?:\.[0-9a-f]+)?\n` + // a user event of several formats has a number
 	`ID: \d+\nformat:\n` +
-	`(?:(?:\tfield[ !#-&(-~]*;\toffset:\d+;\tsize:\d+;(?:\tsigned:\d+;)?)?\n)*` + // no quotes
+	`(?:[ \t]*(?:field[ !#-&(-~]*;[ \t]*offset:\d+;[ \t]*size:\d+;(?:[ \t]*signed:\d+;)?)?\n)*` + // no quotes
 	`print fmt: (?s:[^"']|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')*$`)
 
 // Check is stricter and slower than Parse: it looks at each format's text.
