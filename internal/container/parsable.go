@@ -21,7 +21,7 @@ func Parsable(s *perfdata.Session, f perfdata.Feature, section []byte) (size int
 	switch f {
 	case perfdata.FeatureMemTopology:
 		accepted = c.U64() == knownVersion
-	case perfdata.FeatureClockData:
+	case perfdata.FeatureClockData, perfdata.FeatureCache:
 		accepted = c.U32() == knownVersion
 	case perfdata.FeatureNUMATopology:
 		for n := c.U32(); n > 0 && accepted && !c.Short; n-- {
