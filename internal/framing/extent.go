@@ -43,7 +43,16 @@ func nextSize(b []byte) int {
 // sidebandFits checks a kernel-type record of a known type whose trailer starts at the given offset.
 func sidebandFits(r perfdata.Record, trailer int) bool {
 	slack, ok := Slack(r, trailer)
-	return ok && nextSize(r[len(r)-slack:]) == 0 && buildIDFits(r)
+	return ok && nextSize(r[len(r)-slack:]) == 0 && buildIDFits(r) && !garbledMode(r)
+}
+
+// UnusedMisc are the bits of a header's misc field that no known record sets.
+const UnusedMisc = 0x0ff8
+
+// garbledMode picks a mapping that only garbage makes the kernel's. perf 6.1
+// crashes if its file is also a program's.
+func garbledMode(r perfdata.Record) bool {
+	return (r.Type() == perfdata.TypeMmap || r.Type() == perfdata.TypeMmap2) && r.Mode() == perfdata.ModeKernel && r.Misc()&UnusedMisc != 0
 }
 
 // buildIDFits checks the length of a record's build-id, by which perf copies it.

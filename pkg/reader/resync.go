@@ -13,9 +13,6 @@ import (
 // lookahead holds any two records, so that a candidate and its successor can be judged.
 const lookahead = 2 << 16
 
-// unusedMisc are the bits of a header's misc field that no known record sets.
-const unusedMisc = 0x0ff8
-
 // A gap is a range of bytes that is being skipped.
 type gap struct {
 	open     bool
@@ -104,7 +101,7 @@ func mayHideRecords(t perfdata.Type, size int) bool {
 // one, as a damaged size or a stray byte before a true header makes it.
 func (f *framer) holdsRecords(r perfdata.Record) bool {
 	enough, beforeEnd := 3, 3
-	if f.stream.layout.byteOrder().Uint16(r[4:])&unusedMisc != 0 { // its header looks like garbage already
+	if f.stream.layout.byteOrder().Uint16(r[4:])&framing.UnusedMisc != 0 { // its header looks like garbage already
 		enough, beforeEnd = 2, 1
 	}
 	for at := 1; at+perfdata.HeaderSize <= len(r); at++ {
@@ -141,7 +138,7 @@ func (f *framer) startsRun(data []byte, enough, beforeEnd int, ended bool) verdi
 // wellFormed is stricter than check, since it is asked about every byte of a gap.
 func (f *framer) wellFormed(t perfdata.Type, r perfdata.Record) bool {
 	misc := f.stream.layout.byteOrder().Uint16(r[4:])
-	if misc&unusedMisc != 0 || misc != 0 && !t.FromKernel() && t != perfdata.TypeBuildID || f.inner && isCompressed(t) {
+	if misc&framing.UnusedMisc != 0 || misc != 0 && !t.FromKernel() && t != perfdata.TypeBuildID || f.inner && isCompressed(t) {
 		return false
 	}
 	if !container.InHeader(t) {

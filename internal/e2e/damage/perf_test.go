@@ -92,6 +92,7 @@ func TestPerfReadsWhatWasSavedFromRareDamage(t *testing.T) {
 		"a garbled field":              {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte("prev_pid"))] = 0x80 }, true},
 		"an open quote":                {tracepoint, perfdata.TypeTracingData, 0, func(r []byte) { r[bytes.Index(r, []byte(`"R"`))] = ' ' }, true},
 		"namespaces become a symbol":   {asPipe + "big-endian/file.data", perfdata.TypeNamespaces, 0, put(0, byte(perfdata.TypeKsymbol)), true},
+		"a garbled mode":               {group, perfdata.TypeMmap2, 0, put(4, 0xa1, 0x0e), true},
 		"an empty range of CPUs":       {group, perfdata.TypeCPUMap, 0, put(8, 2, 0, 0, 0, 9, 0, 1, 0), true},
 		"an unknown kind of CPU map":   {group, perfdata.TypeCPUMap, 0, put(8, 7), false},
 		"a name becomes an AUX trace":  {group, perfdata.TypeEventUpdate, 0, put(0, byte(perfdata.TypeAuxtraceInfo)), false},
