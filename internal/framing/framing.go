@@ -166,8 +166,11 @@ func (d *Checker) Identified(records []perfdata.Timed) bool {
 	for i := 0; i < len(records) && inSample > 0; i++ {
 		r, at := records[i].Record, inSample
 		if r.Type() != perfdata.TypeSample {
+			if !r.Type().FromKernel() || inTrailer == 0 {
+				continue
+			}
 			t, ok := d.Trailer(r)
-			if !ok || !r.Type().FromKernel() || inTrailer == 0 {
+			if !ok {
 				continue
 			}
 			at = t.Offset + sizeOf(t.Fields) - inTrailer
